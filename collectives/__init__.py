@@ -1,0 +1,1 @@
+"""Collectives that work directly on the members' symmetric arrays."""

@@ -1,0 +1,1 @@
+"""Start jobs: the ``pyshmem`` command, ``launch.run`` and the pytest plugin."""

@@ -1,0 +1,248 @@
+"""Team arithmetic, with no MPI: who is in a team, and what each member is called there."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any, SupportsIndex
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshmem.errors import UsageError
+
+__all__ = ["MAX_PES", "MAX_TEAMS", "Layout", "TeamView"]
+
+MAX_PES = 16384
+MAX_TEAMS = 2048
+
+
+def whole(value: Any, call: str, name: str) -> int:
+    """``value`` as an int, or a TypeError that names the argument."""
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{call}: {name} must be an integer, not {type(value).__name__}") from None
+
+
+def _compact(members: Sequence[int]) -> Sequence[int]:
+    """A range where one describes the members, so that strided teams of any size cost the same."""
+    if isinstance(members, range) and len(members) > 1:
+        return members
+    first = members[0]
+    stride = members[1] - first if len(members) > 1 else 1
+    strided = range(first, first + stride * len(members), stride)
+    return strided if all(map(operator.eq, strided, members)) else tuple(members)
+
+
+class Layout:
+    """An immutable team: its members' world numbers, in team order. Start from ``Layout.world(n)``."""
+
+    def __init__(self, members: Sequence[int], world_size: int) -> None:
+        self._members = _compact(members)
+        self._world_size = world_size
+
+    @classmethod
+    def world(cls, n: SupportsIndex) -> Layout:
+        """The team of all ``n`` PEs."""
+        n = whole(n, "Layout.world", "n")
+        if not 1 <= n <= MAX_PES:
+            raise UsageError(f"Layout.world: {n} PEs is out of range; a job has 1 to {MAX_PES}")
+        return cls(range(n), n)
+
+    @property
+    def pes(self) -> tuple[int, ...]:
+        """The members' world numbers, in team order."""
+        return self._pes
+
+    @property
+    def size(self) -> int:
+        """The number of members."""
+        return len(self._members)
+
+    @property
+    def start(self) -> int:
+        """The first member's world number, or -1 if no stride describes the team."""
+        return self._members.start if isinstance(self._members, range) else -1
+
+    @property
+    def stride(self) -> int:
+        """The step between members in world numbering, or 0 if no stride describes the team."""
+        return self._members.step if isinstance(self._members, range) else 0
+
+    @property
+    def pe_mapping(self) -> NDArray[np.int32]:
+        """Both tables: entry ``i`` is member ``i``'s world number, ``MAX_PES + w`` is PE ``w``'s team number."""
+        table = np.full(2 * MAX_PES, -1, np.int32)
+        table[: self.size] = self._members
+        table[MAX_PES + table[: self.size]] = np.arange(self.size)
+        table.flags.writeable = False
+        return table
+
+    @cached_property
+    def _pes(self) -> tuple[int, ...]:
+        return tuple(self._members)
+
+    @cached_property
+    def _numbers(self) -> dict[int, int]:
+        return {pe: number for number, pe in enumerate(self._members)}
+
+    def number_of(self, world_pe: int) -> int:
+        """The team number of a world PE, or -1 if it is not a member."""
+        if isinstance(self._members, range):
+            return self._members.index(world_pe) if world_pe in self._members else -1
+        return self._numbers.get(world_pe, -1)
+
+    def translate(self, pe: SupportsIndex, other: Layout) -> int:
+        """The number in ``other`` of this team's member ``pe``, or -1 if it is outside either team."""
+        pe = whole(pe, "translate", "pe")
+        if not isinstance(other, Layout):
+            raise TypeError(f"translate: other must be a Layout, not {type(other).__name__}")
+        return other.number_of(self._members[pe]) if 0 <= pe < len(self._members) else -1
+
+    def split_strided(
+        self, start: SupportsIndex = 0, stride: SupportsIndex = 1, size: SupportsIndex | None = None
+    ) -> Layout:
+        """The members ``start, start + stride, ...`` in this team's numbering; by default as many as fit."""
+        start, stride = whole(start, "split_strided", "start"), whole(stride, "split_strided", "stride")
+        legal = f"the parent team has PEs 0 to {self.size - 1}"
+        if not 0 <= start < self.size:
+            raise UsageError(f"split_strided: start={start} is out of range; {legal}")
+        fitting = len(self._members[start::stride]) if stride else 1
+        size = fitting if size is None else whole(size, "split_strided", "size")
+        if size < 1:
+            raise UsageError(f"split_strided: size={size} is out of range; a team has at least 1 member")
+        if size > fitting:
+            fault = f"ends at PE {start + stride * (size - 1)}, but {legal}" if stride else f"repeats PE {start}"
+            raise UsageError(
+                f"split_strided: start={start}, stride={stride}, size={size} {fault}; use a size of at most {fitting}"
+            )
+        return Layout(self._members[start :: stride or 1][:size], self._world_size)
+
+    def _width(self, xrange: SupportsIndex) -> int:
+        xrange = whole(xrange, "split_2d", "xrange")
+        if xrange < 1:
+            raise UsageError(f"split_2d: xrange={xrange} is out of range; a row has at least 1 PE")
+        return min(xrange, self.size)
+
+    def _row(self, y: int, width: int) -> Layout:
+        return Layout(self._members[y * width : (y + 1) * width], self._world_size)
+
+    def _column(self, x: int, width: int) -> Layout:
+        return Layout(self._members[x::width], self._world_size)
+
+    def split_2d(self, xrange: SupportsIndex) -> tuple[list[Layout], list[Layout]]:
+        """All rows and all columns of a grid ``xrange`` wide. The last row may be short."""
+        width = self._width(xrange)
+        rows = [self._row(y, width) for y in range(-(-self.size // width))]
+        return rows, [self._column(x, width) for x in range(width)]
+
+    def split(
+        self, colors: Iterable[SupportsIndex | None], keys: Iterable[SupportsIndex] | None = None
+    ) -> dict[int, Layout]:
+        """One team for each colour, ordered by key and then by number in this team. ``None`` opts out."""
+        colors = list(colors)
+        order = [0] * self.size if keys is None else [whole(key, "split", "key") for key in keys]
+        if len(colors) != self.size or len(order) != self.size:
+            raise UsageError(
+                f"split: got {len(colors)} colors and {len(order)} keys; give one of each for all {self.size} members"
+            )
+        groups: dict[int, list[int]] = {}
+        for number in sorted(range(self.size), key=order.__getitem__):
+            if colors[number] is not None:
+                groups.setdefault(whole(colors[number], "split", "color"), []).append(self._members[number])
+        return {color: Layout(groups[color], self._world_size) for color in sorted(groups)}
+
+    def at(self, pe: SupportsIndex) -> TeamView:
+        """This team as the PE with world number ``pe`` sees it; falsy if that PE is not a member."""
+        pe = whole(pe, "Layout.at", "pe")
+        if not 0 <= pe < self._world_size:
+            raise UsageError(f"Layout.at: pe={pe} is out of range; the world has PEs 0 to {self._world_size - 1}")
+        return TeamView(self if self.number_of(pe) >= 0 else None, pe)
+
+    def __len__(self) -> int:
+        return self.size
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Layout) and (self._members, self._world_size) == (other._members, other._world_size)
+
+    def __hash__(self) -> int:
+        return hash(self._members)
+
+    def __repr__(self) -> str:
+        if self.size > 8 and self.stride:
+            return f"Layout(start={self.start}, stride={self.stride}, size={self.size})"
+        return f"Layout({list(self._members)})"
+
+
+class TeamView:
+    """A ``Layout`` as one PE sees it. It stands in for ``shmem.Team`` in code that only lays teams out."""
+
+    def __init__(self, layout: Layout | None, world_pe: int) -> None:
+        self._layout = layout
+        self._world_pe = world_pe
+
+    def _valid(self, call: str) -> Layout:
+        if self._layout is None:
+            raise UsageError(f"PE {self._world_pe}: {call}: the team is invalid on this PE; test it with `if team:`")
+        return self._layout
+
+    @property
+    def pes(self) -> tuple[int, ...]:
+        """The members' world numbers, in team order."""
+        return self._valid("pes").pes
+
+    def my_pe(self) -> int:
+        """This PE's number in the team."""
+        return self._valid("my_pe").number_of(self._world_pe)
+
+    def n_pes(self) -> int:
+        """The number of members."""
+        return self._valid("n_pes").size
+
+    def translate_pe(self, pe: SupportsIndex | None = None, team: TeamView | None = None) -> int:
+        """The number in ``team`` (the world by default) of member ``pe`` (this PE by default), or -1."""
+        if team is not None and not isinstance(team, TeamView):
+            raise TypeError(f"translate_pe: team must come from Layout.at, not be a {type(team).__name__}")
+        if self._layout is None:
+            return -1
+        other = Layout.world(self._layout._world_size) if team is None else team._layout
+        return -1 if other is None else self._layout.translate(self.my_pe() if pe is None else pe, other)
+
+    def split_strided(
+        self,
+        start: SupportsIndex = 0,
+        stride: SupportsIndex = 1,
+        size: SupportsIndex | None = None,
+        config: object = None,
+        **options: int,
+    ) -> TeamView:
+        """As ``Team.split_strided``. The configuration has no bearing on a layout."""
+        if self._layout is None:
+            return self
+        return self._layout.split_strided(start, stride, size).at(self._world_pe)
+
+    def split_2d(self, xrange: SupportsIndex) -> tuple[TeamView, TeamView]:
+        """This PE's row and column, as ``Team.split_2d``."""
+        if self._layout is None:
+            return self, self
+        width = self._layout._width(xrange)
+        y, x = divmod(self.my_pe(), width)
+        return self._layout._row(y, width).at(self._world_pe), self._layout._column(x, width).at(self._world_pe)
+
+    def destroy(self) -> None:
+        """Leave this view invalid, as ``Team.destroy`` does."""
+        self._layout = None
+
+    def __enter__(self) -> TeamView:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.destroy()
+
+    def __bool__(self) -> bool:
+        return self._layout is not None
+
+    def __repr__(self) -> str:
+        return f"{self._layout!r}.at({self._world_pe})" if self else "TEAM_INVALID"

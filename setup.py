@@ -1,0 +1,47 @@
+"""Compile every module that imports ``cython``; all metadata is in setup.cfg."""
+
+import os
+import re
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+ROOTS = ("pyshmem", "collectives", "launch")
+LINKS = Path("build/links")
+
+
+def dotted(path: Path) -> str:
+    return ".".join(path.parts if path.parts[0] == "pyshmem" else ("pyshmem", *path.parts))
+
+
+# cimport looks for pyshmem/collectives on the include path, and knows nothing of package_dir.
+link = LINKS / "pyshmem" / "collectives"
+link.parent.mkdir(parents=True, exist_ok=True)
+link.unlink(missing_ok=True)
+link.symlink_to("../../../collectives")
+
+sources = sorted(path for root in ROOTS for path in Path(root).rglob("*.py"))
+extensions = [
+    Extension(
+        dotted(path.with_suffix("")),
+        [str(path)],
+        include_dirs=[numpy.get_include()],
+        define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION"), ("CYTHON_CLINE_IN_TRACEBACK", "0")],
+        extra_compile_args=["-O2", "-ftree-vectorize", "-g0", "-fno-plt"],
+    )
+    for path in sources
+    if re.search(r"^import cython$", path.read_text(encoding="utf-8"), re.MULTILINE)
+]
+
+setup(
+    packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
+    ext_modules=cythonize(
+        extensions,
+        build_dir="build/cython",
+        include_path=[".", str(LINKS)],
+        compiler_directives={"language_level": 3, "cdivision": True},
+    ),
+    options={"build_ext": {"parallel": os.cpu_count()}},
+)
