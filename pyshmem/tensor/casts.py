@@ -54,9 +54,11 @@ def _saturate(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
     """Floats as integers. C leaves NaN and out-of-range values undefined, and CPUs differ on them."""
     values = values.astype(np.float32) if values.itemsize < 4 else values
     limits = np.iinfo(dtype)
-    result = values.astype(dtype)
-    np.putmask(result, values >= float(limits.max + 1), dtype.type(limits.max))
-    np.putmask(result, values <= float(limits.min), dtype.type(limits.min))
+    too_large = values.dtype.type(limits.max + 1)
+    result = values.clip(float(limits.min), np.nextafter(too_large, values.dtype.type(0))).astype(dtype)
+    if limits.bits > np.finfo(values.dtype).nmant:
+        # The float just below too_large falls short of the largest integer.
+        np.putmask(result, values >= too_large, dtype.type(limits.max))
     np.putmask(result, np.isnan(values), dtype.type(0))
     return result
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from pyshmem.tensor.element_types import ElementType
 
-FP4_MAGNITUDES = {
+FP4_MAGNITUDES: dict[ElementType, np.ndarray] = {
     ElementType.fp4x2_e2m1: np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6], np.float32),
     ElementType.fp4x2_e1m2: np.arange(8, dtype=np.float32) / 4,
 }

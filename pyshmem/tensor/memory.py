@@ -122,10 +122,12 @@ def empty(shape: SupportsIndex | Iterable[SupportsIndex], dtype: Any, location: 
     nbytes, label = math.prod(shape) * dtype.itemsize, f"{type_name(dtype)}{list(shape)}"
     with _lock:
         block = ChipMemory(location, _first_fit(location, nbytes, label), nbytes, label)
+        # NumPy may yet refuse the shape, and then no room must be taken.
+        array = np.asarray(block).view(dtype).reshape(shape)
         _live[location].add(block)
     if scopes := _open_scopes.get():
         scopes[-1].append(block)
-    return np.asarray(block).view(dtype).reshape(shape)
+    return array
 
 
 @contextmanager
