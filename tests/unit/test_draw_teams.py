@@ -7,7 +7,6 @@ import subprocess
 import sys
 
 import pytest
-
 from pyshmem.launch import draw_teams
 
 
