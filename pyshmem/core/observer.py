@@ -1,0 +1,89 @@
+"""What the runtime tells the event log, beside the one-sided operations that reach it as a ``Route``."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
+
+from pyshmem.errors import RaceError
+from pyshmem.teams import Layout
+
+if TYPE_CHECKING:
+    from pyshmem.core.regions import Region
+    from pyshmem.core.translate import Block
+
+
+class Collective(NamedTuple):
+    """One member's part in a collective that succeeded. ``(handle, layout.pes[0], epoch)`` is the same on each."""
+
+    call: str
+    """The name that the program used."""
+    kind: str
+    """barrier, sync, broadcast, collect, alltoall, reduce, inscan, exscan, reduce_scatter, allocate, free, split or
+    destroy."""
+    handle: int
+    layout: Layout
+    epoch: int
+    root: int = -1
+    """A team number."""
+    reads: Region | None = None
+    """This member's source."""
+    writes: Region | None = None
+    """This member's target."""
+
+
+class Sighting(NamedTuple):
+    """A word of this PE's heap that met a wait's or a test's condition."""
+
+    offset: int
+    size: int
+    signed: bool
+    cmp: str
+    """One of ``==``, ``!=``, ``>``, ``<=``, ``<`` and ``>=``."""
+    operand: int
+    value: int
+    """What the word held just after."""
+
+
+class Observer(Protocol):
+    """Every method is called on the thread that made the SHMEM call, so ``sites.caller()`` is the user's line."""
+
+    def watch(self, array: NDArray[Any], pe: int) -> NDArray[Any]:
+        """The view that the program gets of a new symmetric array, or of ``pe``'s copy through ``ptr``."""
+
+    def begin(self, call: str) -> None:
+        """A collective, wait, test or lock call starts. No matching event follows if it fails."""
+
+    def collective(self, event: Collective) -> None:
+        """A collective has ended. The quiet of a barrier, an allocation or a free has gone down the route already."""
+
+    def sighted(self, call: str, words: Sequence[Sighting]) -> None:
+        """A wait or a test succeeded."""
+
+    def acquired(self, call: str, lock: int, ticket: int) -> None:
+        """This PE holds the lock at heap offset ``lock``. Tickets count its holders from 0."""
+
+    def releasing(self, call: str, lock: int, ticket: int) -> None:
+        """This PE has made its quiet and is about to let go of the lock."""
+
+    def allocated(self, block: Block, array: NDArray[Any]) -> None:
+        """Called once the initial values are stored, before the allocation's collective ends."""
+
+    def freed(self, block: Block) -> None:
+        """Called after the free's collective."""
+
+    def team_created(self, call: str, parent: int, handle: int, layout: Layout) -> None:
+        """This PE is a member of a new team, split from the team with handle ``parent``."""
+
+    def settle(self, comm: Any, failure: BaseException | None, stuck: dict[int, str]) -> RaceError | None:
+        """Bring the logs together, and give every PE the races not yet reported.
+
+        Every PE calls this together, with a private mpi4py communicator of the world: when the runtime stops, and
+        between tests. ``failure`` is what is ending the job or the test; ``stuck`` says where each PE waited, if
+        that was a deadlock.
+        """
+
+    def abandon(self, failure: BaseException | None) -> None:
+        """The job is about to be killed, and some PE will never call ``settle``. May run on another thread."""
