@@ -1,0 +1,68 @@
+"""The loop that every elementwise kernel shares: ``void kernel(first, second, out, count, stream)``."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from pyshmem.kernels.codegen.formats import Format
+from pyshmem.kernels.codegen.machine import CACHE_LINE
+from pyshmem.kernels.codegen.vector import ADDRESS, I64, Value, define, loop
+
+_PARAMETERS = [ADDRESS, ADDRESS, ADDRESS, I64, I64]
+_ALIGN_FROM_BYTES = 16 << 10
+
+
+def emit_map(
+    module: Any, symbol: str, element: Format, lanes: int, operands: Sequence[str], formula: Callable[..., Value]
+) -> None:
+    """Applies ``formula`` to ``lanes`` elements at a time. Each of ``operands`` is "array" or "scalar"."""
+    lane, item_bytes = ir.IntType(element.bits), element.bits // 8
+    step = lanes * item_bytes
+    alignment = min(CACHE_LINE, step)
+
+    with define(module, f"{symbol}_vectors", _PARAMETERS) as (first, second, out, size, stream):
+        sources = list(zip((first, second), operands, strict=False))
+        scalars = [source.load(lane, 1) if kind == "scalar" else None for source, kind in sources]
+        with loop(0, size, step) as at:
+            vectors = [
+                scalar.shuffle(scalar, [0] * lanes) if scalar else source.offset(at).load(lane, lanes)
+                for (source, _), scalar in zip(sources, scalars, strict=True)
+            ]
+            result = formula(*vectors)
+            with out.builder.if_else(stream.equals(0).ir) as (cached, streamed):
+                with cached:
+                    out.offset(at).store(result)
+                with streamed:
+                    out.offset(at).stream(result, alignment)
+        with out.builder.if_then((stream > 0).ir):
+            out.builder.fence("seq_cst")
+
+    def call(name: str, sources: list[Value], out: Value, size: Value, stream: Value) -> None:
+        out.builder.call(module.get_global(f"{symbol}_{name}"), [value.ir for value in (*sources, out, size, stream)])
+
+    arrays = [position for position, kind in enumerate(operands) if kind == "array"]
+
+    # Less than a vector goes through padded copies, which keeps one body and touches no byte outside the arrays.
+    with define(module, f"{symbol}_part", _PARAMETERS) as (*padded, out, size, _):
+        builder = out.builder
+        ones = Value(builder, ir.Constant(ir.VectorType(lane, lanes), [lane(element.one)] * lanes))
+        for position in arrays:
+            buffer = Value(builder, cgutils.alloca_once(builder, ones.ir.type)).apply("bitcast", ADDRESS)
+            buffer.store(ones)
+            cgutils.raw_memcpy(builder, buffer.ir, padded[position].ir, size.ir, 1)
+            padded[position] = buffer
+        call("vectors", padded, buffer, size.like(step), size.like(0))
+        cgutils.raw_memcpy(builder, out.ir, buffer.ir, size.ir, 1)
+
+    with define(module, symbol, _PARAMETERS) as (*starts, out, count, stream):
+        size = count * item_bytes
+        # Stores that straddle cache lines cost double, so long arrays first step to a boundary.
+        to_boundary = (size.like(0) - out.apply("ptrtoint", I64)) & (alignment - item_bytes)
+        head = ((size > _ALIGN_FROM_BYTES) | (stream > 0)).select(to_boundary.at_most(size), 0)
+        tail = head + ((size - head) & -step)
+        for name, start, stop in (("part", size.like(0), head), ("vectors", head, tail), ("part", tail, size)):
+            with out.builder.if_then((start < stop).ir):
+                moved = [source.offset(start) if at in arrays else source for at, source in enumerate(starts)]
+                call(name, moved, out.offset(start), stop - start, stream)

@@ -1,0 +1,128 @@
+"""``power``: ``2 ** (y * log2(x))`` for floats, repeated squaring for integers and small constant exponents."""
+
+import math
+from typing import Any
+
+from pyshmem.kernels.codegen.formats import SINGLE, Format
+from pyshmem.kernels.codegen.logexp import BEYOND_32_BITS, FOR_16_BITS, FOR_32_BITS, Accuracy
+from pyshmem.kernels.codegen.machine import this_machine
+from pyshmem.kernels.codegen.mapping import emit_map
+from pyshmem.kernels.codegen.vector import F32, I16, I32, Value, Variable, loop_while
+
+_SMALLEST_NORMAL_BITS = 1 << SINGLE.mantissa_bits
+_REGISTERS_PER_STEP = 4  # independent chains, to hide the latency of each polynomial step
+
+
+def _accuracy(element: Format, precise: bool) -> Accuracy:
+    if element == SINGLE:
+        return BEYOND_32_BITS if precise else FOR_32_BITS
+    return FOR_32_BITS if precise else FOR_16_BITS
+
+
+def _lanes(lane_bits: int) -> int:
+    return _REGISTERS_PER_STEP * this_machine().vector_bytes * 8 // lane_bits
+
+
+def _magnitude_power(size: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
+    """For any ``size`` without a sign bit. Infinite logarithms give C99's answers at zero and infinity."""
+    subnormal = size.bits() < _SMALLEST_NORMAL_BITS
+    scaled = size.replace(subnormal, size.bits().convert("sitofp", F32))
+    log = accuracy.log2(scaled, subnormal.select(size.bits().like(149), 0))
+    log = log.replace(size.equals(0), -math.inf).replace(~(size < math.inf), accuracy.widen(size))
+    t = (accuracy.widen(y) * log).replace(y.equals(0) | size.equals(1), 0)
+    result = Variable(accuracy.exp2(t))
+    if exact_overflow:
+        # Here a small error in t would turn a finite result into infinity, or the reverse.
+        borderline = abs(t - 128) < 2.0**-13
+        with y.builder.if_then((~(~borderline).all()).ir, likely=False):
+            result.set(result.get().replace(borderline, _magnitude_power(size, y, BEYOND_32_BITS, False)))
+    return result.get()
+
+
+def _any_power(x: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
+    """C99's ``pow``."""
+    result = _magnitude_power(abs(x), y, accuracy, exact_overflow)
+    capped = (abs(y) < 2.0**24).select(abs(y), 2.0**24)  # all larger floats are even
+    truncated = capped.convert("fptosi", I32)
+    whole = truncated.convert("sitofp", F32).equals(capped)
+    result = (result.bits() | whole.select((truncated << 31) & x.bits(), 0)).view(F32)
+    undefined = (x < 0) & (x > -math.inf) & ~(whole & y.equals(y))
+    return result.replace(undefined, math.nan)
+
+
+def _float_power(x: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
+    """Skips the special cases when no lane has one. Both ways give an ordinary lane the same bits."""
+    builder = x.builder
+    result = Variable(x)
+    ordinary_base, ordinary, special, done = (builder.append_basic_block() for _ in range(4))
+    builder.cbranch(x.bits().within(_SMALLEST_NORMAL_BITS, SINGLE.infinity).all().ir, ordinary_base, special)
+    with builder.goto_block(ordinary_base):
+        t = accuracy.widen(y) * accuracy.log2(x)
+        builder.cbranch((abs(t) < 125).all().ir, ordinary, special).set_weights([99, 1])
+    with builder.goto_block(ordinary):
+        result.set(accuracy.exp2_normal(t))
+        builder.branch(done)
+    builder.position_at_end(special)
+    result.set(_any_power(x, y, accuracy, exact_overflow))
+    builder.branch(done)
+    builder.position_at_end(done)
+    return result.get()
+
+
+def _integer_power(x: Value, y: Value, signed: bool) -> Value:
+    lane = x.lane
+    first = x.like(1)
+    if signed:
+        negative = y < 0
+        first = first.replace(negative & ~(x.equals(1) | x.equals(-1)), 0)
+        y = y.replace(negative, y & 1)
+    if lane.width < 16:  # vector units do not multiply bytes
+        first, x, y = (value.convert("zext", I16) for value in (first, x, y))
+    result, square, remaining = Variable(first.replace((y & 1).equals(1), first * x)), Variable(x), Variable(y)
+    with loop_while(x.builder, lambda: ~remaining.get().shift_in_zeros(1).equals(0).all()):
+        remaining.set(remaining.get().shift_in_zeros(1))
+        square.set(square.get() * square.get())
+        result.set(result.get() * square.get().replace((remaining.get() & 1).equals(0), 1))
+    return result.get().convert("trunc", lane)
+
+
+def emit_power(module: Any, symbol: str, dtype: str, precise: bool, base: str, exponent: str) -> None:
+    """``base`` and ``exponent`` are each "array" or "scalar"."""
+    element = Format(dtype)
+    accuracy = _accuracy(element, precise)
+
+    def power(x: Value, y: Value) -> Value:
+        if not element.is_float:
+            return _integer_power(x, y, signed=dtype.startswith("int"))
+        exact_overflow = element == SINGLE and not precise
+        return element.encode(_float_power(element.decode(x), element.decode(y), accuracy, exact_overflow))
+
+    lanes = _lanes(accuracy.work.bits if element.is_float else max(element.bits, 16))
+    emit_map(module, symbol, element, lanes, [base, exponent], power)
+
+
+def _multiply_out(x: Value, exponent: int) -> Value:
+    if exponent < 2:
+        return x if exponent else x.like(1)
+    root = _multiply_out(x, exponent // 2)
+    return root * root * x if exponent % 2 else root * root
+
+
+def emit_constant_power(module: Any, symbol: str, dtype: str, precise: bool, halves: int) -> None:
+    """For the exponent ``halves / 2``: a small whole number, or plus or minus one half."""
+    element = Format(dtype)
+    rounds_once = halves in (-2, 0, 1, 2, 4)
+    accuracy = _accuracy(element, precise and not rounds_once)
+
+    def power(stored: Value) -> Value:
+        if not element.is_float:
+            return _multiply_out(stored, halves // 2)
+        x = accuracy.widen(element.decode(stored))
+        if halves % 2:
+            # pow differs from sqrt at -0 and at -inf.
+            x = (x + 0).replace(x.equals(-math.inf), math.inf).intrinsic("sqrt")
+        if halves < 0:
+            x = x.like(1) / x  # first, because the positive power could overflow where the result is subnormal
+        return element.encode((x if halves % 2 else _multiply_out(x, abs(halves) // 2)).convert("fptrunc", F32))
+
+    emit_map(module, symbol, element, _lanes(SINGLE.bits if element.is_float else element.bits), ["array"], power)

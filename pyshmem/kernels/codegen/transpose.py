@@ -1,0 +1,166 @@
+"""``void kernel(src, out, geometry)``: swaps the rows and columns of a batch of matrices, tile by tile.
+
+Blocks are transposed in registers by riffling. Interleaving the two halves of a sequence of N cells moves cell i to
+2i mod (N - 1), and transposing a matrix of R rows moves it to Ri mod (N - 1). So k riffles transpose any matrix of 2**k
+rows, and k inverse riffles any of 2**k columns. Vector units interleave fastest within 16-byte groups, so a wider
+register carries one such matrix in each group.
+"""
+
+import itertools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from llvmlite import ir
+
+from pyshmem.kernels.codegen.vector import ADDRESS, I8, I64, Value, define, loop
+
+GROUP_BYTES = 16
+
+
+@dataclass
+class Axis:
+    """A length, and the strides in the source and in the result."""
+
+    length: Value
+    src: Value
+    out: Value
+
+
+@dataclass(frozen=True)
+class Block:
+    """Where a block starts in each array, and the distances in bytes."""
+
+    src: Value
+    out: Value
+    src_stride: Value
+    out_stride: Value
+
+
+def _pair_shuffle(first: Value, second: Value, side: int, picks: list[int]) -> Value:
+    """In every group of ``side`` cells, ``picks`` from that group of ``first`` followed by that of ``second``."""
+    starts = range(0, first.lanes, side)
+    return first.shuffle(second, (at + pick % side + pick // side * first.lanes for at in starts for pick in picks))
+
+
+def _riffle(registers: list[Value], side: int, times: int) -> list[Value]:
+    mixed = [cell // 2 + cell % 2 * side for cell in range(2 * side)]
+    for _ in range(times):
+        pairs = zip(registers, registers[len(registers) // 2 :], strict=False)
+        registers = [_pair_shuffle(*pair, side, picks) for pair in pairs for picks in (mixed[:side], mixed[side:])]
+    return registers
+
+
+def _unriffle(registers: list[Value], side: int, times: int) -> list[Value]:
+    for _ in range(times):
+        pairs = list(zip(registers[::2], registers[1::2], strict=True))
+        registers = [_pair_shuffle(*pair, side, list(range(odd, 2 * side, 2))) for odd in (0, 1) for pair in pairs]
+    return registers
+
+
+def _join(parts: list[Value]) -> Value:
+    while len(parts) > 1:
+        parts = [low.shuffle(high, range(2 * low.lanes)) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def _group(register: Value, side: int, index: int) -> Value:
+    return register.shuffle(register, range(index * side, (index + 1) * side))
+
+
+def _log2(number: int) -> int:
+    return number.bit_length() - 1
+
+
+def _move_square(block: Block, lane: Any, side: int, rows: int, columns: int) -> None:
+    """Square matrices stacked on one another, so that each register ends as one run of an output row."""
+    loaded = [block.src.offset(block.src_stride * row).load(lane, side) for row in range(rows)]
+    registers = _riffle([_join(loaded[row::side]) for row in range(side)], side, _log2(side))
+    for column, register in enumerate(registers):
+        block.out.offset(block.out_stride * column).store(register)
+
+
+def _move_narrow(block: Block, lane: Any, side: int, rows: int, columns: int) -> None:
+    """Whole rows, each shorter than a group, and so one run of the source."""
+    loaded = [block.src.offset(GROUP_BYTES * at).load(lane, side) for at in range(rows * columns // side)]
+    registers = _riffle([_join(loaded[at :: 2 * columns]) for at in range(2 * columns)], side, _log2(2 * side))
+    for column in range(columns):
+        halves = registers[2 * column : 2 * column + 2]
+        run = _join([_group(half, side, index) for index in range(rows // (2 * side)) for half in halves])
+        block.out.offset(block.out_stride * column).store(run)
+
+
+def _move_short(block: Block, lane: Any, side: int, rows: int, columns: int) -> None:
+    """Whole columns, each shorter than a group, and so one run of the output."""
+    groups = range(columns // (2 * side))
+    starts = [
+        block.src.offset(block.src_stride * row).offset(half * GROUP_BYTES) for row in range(rows) for half in (0, 1)
+    ]
+    registers = [
+        _join([start.offset(2 * GROUP_BYTES * index).load(lane, side) for index in groups]) for start in starts
+    ]
+    registers = (
+        _unriffle(registers, side, _log2(2 * side)) if rows & (rows - 1) else _riffle(registers, side, _log2(rows))
+    )
+    for index in groups:
+        for at in range(0, len(registers), 2):
+            run = _join([_group(register, side, index) for register in registers[at : at + 2]])
+            block.out.offset(GROUP_BYTES * (index * len(registers) + at)).store(run)
+
+
+def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: int) -> None:
+    """Cell by cell. A cell is one piece ("single"), two that may overlap ("double"), or more ("long")."""
+
+    def move_piece(at: Value | int) -> None:
+        for row in range(rows):
+            cell = block.src.offset(block.src_stride * row).offset(at)
+            value = cell.load(I8, piece) if piece > 8 else cell.load(ir.IntType(8 * piece))
+            block.out.offset(block.out_stride * row).offset(at).store(value)
+
+    last = cell_bytes - piece
+    if method == "long":
+        with loop(0, last, piece) as at:
+            move_piece(at)
+    else:
+        move_piece(0)
+    if method != "single":
+        move_piece(last)
+
+
+_REGISTER_MOVES: dict[str, Callable[[Block, Any, int, int, int], None]] = {
+    "square": _move_square,
+    "narrow": _move_narrow,
+    "short": _move_short,
+}
+
+
+@contextmanager
+def _blocks(start: Value, tile: Value, size: Value, block: int) -> Iterator[Value]:
+    """The last block steps back to end at the edge: moving a few cells twice is cheaper than a scalar loop."""
+    with loop(start, (start + tile).at_most(size), block) as at:
+        yield at.at_most(size - block) if block > 1 else at
+
+
+def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows: int, block_columns: int) -> None:
+    """``piece`` is the bytes of a cell, or of the part of one that moves at once."""
+    with define(module, symbol, [ADDRESS] * 3) as (src, out, geometry):
+        fields = (geometry.offset(8 * at).load(I64) for at in itertools.count())
+        batches, rows, columns = (Axis(*itertools.islice(fields, 3)) for _ in range(3))
+        cell, tile_rows, tile_columns = itertools.islice(fields, 3)
+        if method in _REGISTER_MOVES:
+            rows.out = columns.src = cell.like(piece)
+        with (
+            loop(0, batches.length, 1) as batch,
+            loop(0, rows.length, tile_rows) as top,
+            loop(0, columns.length, tile_columns) as left,
+            _blocks(left, tile_columns, columns.length, block_columns) as column,
+            _blocks(top, tile_rows, rows.length, block_rows) as row,
+        ):
+            source = src.offset(batch * batches.src + column * columns.src + row * rows.src)
+            target = out.offset(batch * batches.out + column * columns.out + row * rows.out)
+            if method in _REGISTER_MOVES:
+                block = Block(source, target, rows.src, columns.out)
+                _REGISTER_MOVES[method](block, ir.IntType(8 * piece), GROUP_BYTES // piece, block_rows, block_columns)
+            else:
+                _move_cells(Block(source, target, rows.src, rows.out), method, cell, piece, block_rows)

@@ -1,0 +1,260 @@
+# cython: boundscheck=False, wraparound=False, infer_types=True
+"""``transpose`` and ``plan_transpose``: checks the arguments, and runs the plan."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import cython
+import numpy as np
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.numpy import npy_intp
+from cython.cimports.pyshmem.kernels.structs import NPY_ITEM_REFCOUNT, Geometry, Layout, Platform, Tiling, View
+from cython.cimports.pyshmem.kernels.tiling import choose_tiling, find_kernel, variant_of
+from cython.cimports.pyshmem.kernels.views import (
+    lay_out,
+    look_at,
+    look_at_out,
+    may_be_on_chip,
+    measure,
+    new_array,
+    note_access,
+    overlap,
+    platform,
+    same_shape,
+    shape_of,
+)
+
+from pyshmem.errors import UsageError
+from pyshmem.kernels.options import PERMUTATIONS, TransposePlan
+from pyshmem.teams import whole
+from pyshmem.tensor.element_types import as_dtype
+from pyshmem.tensor.memory import live_location
+
+cnp.import_array()
+
+_KEEP_GIL_BELOW = cython.declare(npy_intp, 1 << 14)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _refuse_perm(perm: tuple, ndim: npy_intp, call: str) -> cython.int:
+    if perm in PERMUTATIONS:
+        raise UsageError(f"{call}: perm {perm} has {len(perm)} axes, but the array has {ndim}; reshape the array")
+    raise UsageError(f"{call}: perm {perm} is not supported; use one of {', '.join(map(str, PERMUTATIONS))}")
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _entry(perm: cython.pointer[View], at: npy_intp) -> int64_t:
+    narrow = cython.declare(int32_t)
+    wide = cython.declare(int64_t)
+    if perm.itemsize == 4:
+        memcpy(cython.address(narrow), perm.data + at * perm.strides[0], 4)
+        return narrow
+    memcpy(cython.address(wide), perm.data + at * perm.strides[0], 8)
+    return wide
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _first_swapped(perm: cython.pointer[View], ndim: npy_intp) -> npy_intp:
+    """Each supported permutation swaps two neighbouring axes. Gives the first, or -1 for any other permutation."""
+    if perm.shape[0] != ndim or not 2 <= ndim <= 4:
+        return -1
+    first: npy_intp = ndim == 4 or (ndim == 3 and _entry(perm, 0) == 0)
+    for axis in range(ndim):
+        if _entry(perm, axis) != axis + (axis == first) - (axis == first + 1):
+            return -1
+    return first
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _read_perm(perm: object, ndim: npy_intp, call: str) -> npy_intp:
+    """The first of the two axes that ``perm`` swaps."""
+    entries = cython.declare(int64_t[4])
+    view = cython.declare(View)
+    if cnp.PyArray_Check(perm):
+        perm = cnp.PyArray_ToList(perm)
+    if type(perm) is not tuple and type(perm) is not list and not isinstance(perm, Sequence):
+        raise TypeError(f"{call}: perm must be a sequence or an array of integers, not {type(perm).__name__}")
+    length: npy_intp = 0
+    stride: npy_intp = 8
+    for entry in perm:
+        axis = entry if type(entry) is int else whole(entry, call, "each axis in perm")
+        entries[min(length, 3)] = axis if 0 <= axis < 4 else -1
+        length += 1
+    view.data, view.itemsize = cython.cast(cython.p_char, entries), stride
+    view.shape, view.strides = cython.address(length), cython.address(stride)
+    first: npy_intp = _first_swapped(cython.address(view), ndim)
+    if first < 0:
+        _refuse_perm(tuple([int(entry) for entry in perm]), ndim, call)
+    return first
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _check_dtype(dtype: cnp.dtype, call: str) -> cython.int:
+    if dtype.itemsize not in (1, 2, 4, 8) or dtype.flags & NPY_ITEM_REFCOUNT:
+        raise UsageError(f"{call}: {dtype} is not supported; items must be plain data of 1, 2, 4 or 8 bytes")
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _swap_axes(src: cython.pointer[View], first: npy_intp, swapped: cython.pointer[Layout]) -> cython.void:
+    lay_out(src, swapped)
+    swapped.shape[first], swapped.shape[first + 1] = src.shape[first + 1], src.shape[first]
+    swapped.strides[first], swapped.strides[first + 1] = src.strides[first + 1], src.strides[first]
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(-1, check=False)
+def _refuse_out(out: cython.pointer[View], result: cython.pointer[View]) -> cython.int:
+    if same_shape(out, result):
+        raise UsageError("kernels.transpose: out overlaps src; pass an array apart from it, or none")
+    raise UsageError(
+        f"kernels.transpose: out has shape {shape_of(out)}, but the result has shape {shape_of(result)}; "
+        "pass an out of that shape"
+    )
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cython.pointer[Layout]) -> cython.int:
+    result = cython.declare(View)
+    result.ndim, result.shape = swapped.ndim, swapped.shape
+    measure(src)
+    measure(out)
+    if not same_shape(out, cython.address(result)) or overlap(src, out, src.size):
+        _refuse_out(out, cython.address(result))
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def _run(out: cython.pointer[View], layouts: cython.pointer[Layout], fresh_out: cython.bint) -> cython.int:
+    """``layouts[1]`` is the source with its axes swapped."""
+    tiling = cython.declare(Tiling)
+    if out.size == 0:
+        return 0
+    lay_out(out, layouts)
+    choose_tiling(layouts, out.itemsize, fresh_out, cython.address(tiling))
+    find_kernel(cython.address(tiling))
+    for at in range(tiling.outer.length):
+        tiling.kernel(
+            layouts[1].data + at * tiling.outer.src, out.data + at * tiling.outer.out, cython.address(tiling.geometry)
+        )
+    return 0
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(-1, check=False)
+def _refuse_perm_view(perm: cython.pointer[View], ndim: npy_intp) -> cython.int:
+    return _refuse_perm(tuple([_entry(perm, at) for at in range(perm.shape[0])]), ndim, "kernels.transpose")
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def transpose_views(src: cython.pointer[View], perm: cython.pointer[View], out: cython.pointer[View]) -> cython.int:
+    layouts = cython.declare(Layout[2])
+    first: npy_intp = _first_swapped(perm, src.ndim)
+    if first < 0:
+        _refuse_perm_view(perm, src.ndim)
+    _swap_axes(src, first, layouts + 1)
+    _check_out(src, out, layouts + 1)
+    return _run(out, layouts, False)
+
+
+def transpose(src: np.ndarray, perm: Any, out: np.ndarray | None = None) -> Any:
+    """A copy of ``src`` with its axes in the order ``perm``: ``out``, or else a new contiguous array."""
+    views = cython.declare(View[2])
+    layouts = cython.declare(Layout[2])
+    look_at(src, views, "kernels.transpose", "src")
+    dtype: cnp.dtype = cython.cast(cnp.ndarray, src).descr
+    _check_dtype(dtype, "kernels.transpose")
+    _swap_axes(views, _read_perm(perm, views[0].ndim, "kernels.transpose"), layouts + 1)
+    fresh_out: cython.bint = out is None
+    result: Any = new_array(dtype, layouts[1].ndim, layouts[1].shape) if fresh_out else out
+    look_at_out(result, dtype, views + 1, "kernels.transpose")
+    _check_out(views, views + 1, layouts + 1)
+    if may_be_on_chip(src) or may_be_on_chip(result):  # refuses a tensor that was freed
+        live_location(src, "kernels.transpose", "src")
+        live_location(result, "kernels.transpose", "out")
+    note_access(src, False, None)
+    note_access(result, True, None)
+    if views[0].size < _KEEP_GIL_BELOW:
+        _run(views + 1, layouts, fresh_out)
+    else:
+        with cython.nogil:
+            _run(views + 1, layouts, fresh_out)
+    return result
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def _lay_out_dense(shape: tuple, itemsize: npy_intp, layout: cython.pointer[Layout]) -> cython.int:
+    """An empty array is planned as if each 0 were 1."""
+    layout.ndim = len(shape)
+    for axis in range(layout.ndim - 1, -1, -1):
+        layout.shape[axis], layout.strides[axis] = max(shape[axis], 1), itemsize
+        itemsize *= layout.shape[axis]
+    return 0
+
+
+def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
+    """What ``transpose`` runs for a contiguous source of this shape and dtype, into a contiguous ``out``."""
+    layouts = cython.declare(Layout[3])
+    source = cython.declare(View)
+    tiling = cython.declare(Tiling)
+    call = "kernels.plan_transpose"
+    if not np.iterable(shape):
+        raise TypeError(f"{call}: shape must be a sequence of integers, not {type(shape).__name__}")
+    shape, dtype = tuple([whole(length, call, "each length in shape") for length in shape]), as_dtype(dtype, call)
+    _check_dtype(dtype, call)
+    first: npy_intp = _read_perm(perm, len(shape), call)
+    if min(shape) < 0 or math.prod([max(length, 1) for length in shape]) * dtype.itemsize >= 1 << 62:
+        raise UsageError(f"{call}: no array has shape {shape}; lengths must be 0 or more, and fit in memory")
+    axes = tuple([int(axis) for axis in perm])
+    out_shape = tuple([shape[axis] for axis in axes])
+
+    _lay_out_dense(out_shape, dtype.itemsize, layouts)
+    _lay_out_dense(shape, dtype.itemsize, layouts + 2)
+    source.data, source.ndim, source.shape, source.strides = (
+        cython.NULL,
+        len(shape),
+        layouts[2].shape,
+        layouts[2].strides,
+    )
+    _swap_axes(cython.address(source), first, layouts + 1)
+    choose_tiling(layouts, dtype.itemsize, False, cython.address(tiling))
+    geometry: Geometry = tiling.geometry
+    machine: cython.pointer[Platform] = platform()
+    return TransposePlan(
+        shape=shape,
+        dtype=dtype,
+        perm=axes,
+        out_shape=out_shape,
+        tiling="elements" if first + 2 == len(shape) else "rows",
+        batches=geometry.batches.length if min(shape) else 0,
+        rows=geometry.rows.length,
+        columns=geometry.columns.length,
+        cell_bytes=geometry.cell,
+        tile=(min(geometry.tile_rows, geometry.rows.length), min(geometry.tile_columns, geometry.columns.length)),
+        block=(tiling.block_rows, tiling.block_columns),
+        key="{}-{}B-{}x{}".format(*variant_of(cython.address(tiling))),
+        vector_bytes=machine.vector_bytes,
+        l1_bytes=machine.l1_bytes,
+        l2_bytes=machine.l2_bytes,
+    )

@@ -1,0 +1,222 @@
+# cython: boundscheck=False, wraparound=False, infer_types=True
+"""Arrays as plain addresses and strides, so that Python and ``@njit`` callers share the checks and the loops."""
+
+import cython
+import numpy as np
+from cython.cimports import numpy as cnp
+from cython.cimports.cpython.ref import Py_INCREF
+from cython.cimports.libc.stdlib import labs
+from cython.cimports.numpy import npy_intp
+from cython.cimports.pyshmem.kernels.structs import Layout, Platform, PyArray_NewFromDescr, PyArray_Type, View
+
+from pyshmem.errors import UsageError
+from pyshmem.tensor.arguments import require_array, require_writeable
+from pyshmem.tensor.memory import ChipMemory
+
+cnp.import_array()
+
+_platform = cython.declare(Platform)
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(-1, check=False)
+def _ask_numba() -> cython.int:
+    from pyshmem.kernels.codegen.machine import this_machine
+
+    machine = this_machine()
+    _platform.l1_bytes, _platform.l2_bytes = machine.l1_bytes, machine.l2_bytes
+    _platform.stream_from_bytes = machine.l3_bytes // 2
+    _platform.vector_bytes = machine.vector_bytes
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def read_platform() -> cython.int:
+    return 0 if _platform.vector_bytes else _ask_numba()
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def platform() -> cython.pointer[Platform]:
+    """Valid after ``read_platform``."""
+    return cython.address(_platform)
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def measure(view: cython.pointer[View]) -> cython.void:
+    """Sets ``size``, and ``dense``: whether the elements follow one another in C order."""
+    view.size, view.dense = 1, True
+    for axis in range(view.ndim - 1, -1, -1):
+        if view.shape[axis] != 1 and view.strides[axis] != view.size * view.itemsize:
+            view.dense = False
+        view.size *= view.shape[axis]
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def look_at(array: object, view: cython.pointer[View], call: str, name: str) -> cython.int:
+    if not cnp.PyArray_Check(array):
+        require_array(array, call, name)
+    checked: cnp.ndarray = cython.cast(cnp.ndarray, array)
+    view.data, view.shape, view.strides = checked.data, checked.shape, checked.strides
+    view.ndim, view.itemsize, view.is_scalar = checked.ndim, cnp.PyArray_ITEMSIZE(checked), False
+    return 0
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def look_at_out(out: object, dtype: object, view: cython.pointer[View], call: str) -> cython.int:
+    look_at(out, view, call, "out")
+    checked: cnp.ndarray = cython.cast(cnp.ndarray, out)
+    if checked.descr is not dtype and checked.descr != dtype:
+        raise UsageError(f"{call}: out is {checked.descr}, but the result is {dtype}; pass an out of that dtype")
+    if not cnp.PyArray_ISWRITEABLE(checked):
+        require_writeable(checked, call, "out")
+    return 0
+
+
+@cython.cfunc
+def _array(
+    dtype: object,
+    ndim: npy_intp,
+    shape: cython.pointer[npy_intp],
+    strides: cython.pointer[npy_intp],
+    data: cython.p_char,
+) -> cnp.ndarray:
+    Py_INCREF(dtype)
+    return PyArray_NewFromDescr(cython.address(PyArray_Type), dtype, ndim, shape, strides, data, 0, cython.NULL)
+
+
+@cython.cfunc
+def new_array(dtype: object, ndim: npy_intp, shape: cython.pointer[npy_intp]) -> cnp.ndarray:
+    return _array(dtype, ndim, shape, cython.NULL, cython.NULL)
+
+
+@cython.cfunc
+def shape_of(view: cython.pointer[View]) -> tuple:
+    return tuple([view.shape[axis] for axis in range(view.ndim)])
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def same_shape(first: cython.pointer[View], second: cython.pointer[View]) -> cython.bint:
+    axis: npy_intp = 0
+    while axis < min(first.ndim, second.ndim) and first.shape[axis] == second.shape[axis]:
+        axis += 1
+    return axis == first.ndim == second.ndim
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _ends_before(first: cython.pointer[View], second: cython.pointer[View], count: npy_intp) -> cython.bint:
+    end: cython.p_char = first.data + (count if first.dense else 1) * first.itemsize
+    start: cython.p_char = second.data
+    if not first.dense:
+        for axis in range(first.ndim):
+            end += max((first.shape[axis] - 1) * first.strides[axis], 0)
+    for axis in range(second.ndim):
+        start += min((second.shape[axis] - 1) * second.strides[axis], 0)
+    return end <= start
+
+
+@cython.cfunc
+def _as_array(view: cython.pointer[View]) -> cnp.ndarray:
+    return _array(np.dtype(f"u{view.itemsize}"), view.ndim, view.shape, view.strides, view.data)
+
+
+@cython.cfunc
+@cython.with_gil
+@cython.exceptval(-1, check=False)
+def _share_memory(first: cython.pointer[View], second: cython.pointer[View]) -> cython.int:
+    return np.shares_memory(_as_array(first), _as_array(second))
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def overlap(first: cython.pointer[View], second: cython.pointer[View], count: npy_intp) -> cython.int:
+    """Whether two measured views have a byte in common. Of a dense one, only the first ``count`` elements matter."""
+    if count == 0 or _ends_before(first, second, count) or _ends_before(second, first, count):
+        return False
+    return (first.dense and second.dense) or _share_memory(first, second)
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def may_be_on_chip(operand: object) -> cython.bint:
+    """A quick filter before the chip's rules."""
+    while cnp.PyArray_Check(operand):
+        base = cnp.PyArray_BASE(cython.cast(cnp.ndarray, operand))
+        if base == cython.NULL:
+            return False
+        operand = cython.cast(object, base)
+    if type(operand) is memoryview:
+        return may_be_on_chip(operand.obj)
+    owner = getattr(operand, "base", None)
+    return type(operand) is ChipMemory or (owner is not None and may_be_on_chip(owner))
+
+
+@cython.cfunc
+@cython.exceptval(-1, check=False)
+def note_access(array: object, write: cython.bint, count: object) -> cython.int:
+    """Tells the race checker, whose arrays are a subclass with this method."""
+    if not cnp.PyArray_CheckExact(array) and cnp.PyArray_Check(array):
+        method = getattr(array, "note_access", None)
+        if method is not None:
+            method(write, count)
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def lay_out(view: cython.pointer[View], layout: cython.pointer[Layout]) -> cython.void:
+    layout.data, layout.ndim = view.data, view.ndim
+    for axis in range(view.ndim):
+        layout.shape[axis], layout.strides[axis] = view.shape[axis], view.strides[axis]
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def sort_axes(layouts: cython.pointer[Layout], count: cython.int) -> cython.void:
+    """Reorders the axes of layouts of one shape alike, so that the first layout is visited in memory order."""
+    for unsorted in range(1, layouts.ndim):
+        axis: npy_intp = unsorted
+        while axis and labs(layouts.strides[axis - 1]) < labs(layouts.strides[axis]):
+            for at in range(count):
+                shape, strides = cython.address(layouts[at].shape[0]), cython.address(layouts[at].strides[0])
+                shape[axis - 1], shape[axis] = shape[axis], shape[axis - 1]
+                strides[axis - 1], strides[axis] = strides[axis], strides[axis - 1]
+            axis -= 1
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def merge_axes(layouts: cython.pointer[Layout], count: cython.int) -> cython.void:
+    """Drops axes of length 1, and joins neighbours that all these layouts of one shape step through evenly."""
+    kept: npy_intp = 0
+    for axis in range(layouts.ndim):
+        length: npy_intp = layouts.shape[axis]
+        if length == 1:
+            continue
+        joins: cython.bint = kept > 0
+        for at in range(count):
+            joins = joins and layouts[at].strides[kept - 1] == layouts[at].strides[axis] * length
+        if joins:
+            length *= layouts.shape[kept - 1]
+        else:
+            kept += 1
+        for at in range(count):
+            layouts[at].shape[kept - 1], layouts[at].strides[kept - 1] = length, layouts[at].strides[axis]
+    for at in range(count):
+        layouts[at].ndim = kept
