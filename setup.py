@@ -10,6 +10,18 @@ from setuptools import Extension, setup
 
 ROOTS = ("pyshmem", "collectives", "launch")
 LINKS = Path("build/links")
+DIRECTIVES = {
+    "language_level": 3,
+    "cdivision": True,
+    "infer_types": True,
+    "c_string_type": "str",
+    "c_string_encoding": "utf8",
+    "auto_pickle": False,
+    # The interpreter has a faster way to call built-in functions than Cython's own function objects.
+    "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
+}
 
 
 def dotted(path: Path) -> str:
@@ -32,7 +44,7 @@ extensions = [
         extra_compile_args=["-O2", "-ftree-vectorize", "-g0", "-fno-plt"],
     )
     for path in sources
-    if re.search(r"^import cython$", path.read_text(encoding="utf-8"), re.MULTILINE)
+    if re.search(r"^(import|from) cython\b", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
 setup(
@@ -41,7 +53,7 @@ setup(
         extensions,
         build_dir="build/cython",
         include_path=[".", str(LINKS)],
-        compiler_directives={"language_level": 3, "cdivision": True},
+        compiler_directives=DIRECTIVES,
     ),
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -1,0 +1,17 @@
+cimport cython
+from libc.stdint cimport uint64_t
+from pyshmem.core.records cimport Atomic, Destination, Name, Span
+
+@cython.final
+cdef class Amo:
+    cdef Atomic atomic
+    cdef public object result
+
+cdef uint64_t load(char* word, int size) noexcept nogil
+cdef void store(char* place, int size, uint64_t bits) noexcept nogil
+cdef uint64_t swap_if(char* word, int size, uint64_t expected, uint64_t value) noexcept nogil
+cdef uint64_t combine(Atomic* atomic, uint64_t old) noexcept nogil
+cdef uint64_t perform(Atomic* atomic, char* heap) noexcept nogil
+cdef Amo amo_of(Atomic* atomic)
+cdef int route_atomic(Destination to, Atomic* atomic, uint64_t* old, Span* result, Name call) except -1 with gil
+cdef int atomic(Destination to, Atomic* atomic, uint64_t* old, Span* result, Name call) except -1 nogil

@@ -1,0 +1,213 @@
+"""Atomic operations on a word of any PE's heap. Values travel as their bits, in the low end of 64."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+from cython import NULL, address, cast, declare, p_char, pointer
+from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.core import halves, records, state, system
+from cython.cimports.pyshmem.core.records import Atomic, Destination, Name, Size, Span
+from cython.cimports.pyshmem.core.regions import region
+from cython.cimports.pyshmem.core.state import job
+from cython.cimports.pyshmem.core.system import ACQUIRE, SEQ_CST
+from cython.cimports.pyshmem.core.wait import poll_failed, ring
+
+from pyshmem.core import sites
+
+OPS = ("set", "fetch", "swap", "compare_swap", "add", "and", "or", "xor")
+KINDS = "iufb"
+
+# A run of fetches that see the same value in the same word is a poll.
+POLL_AFTER = declare(cython.int, 256)
+last_word = declare(p_char, NULL)
+last_seen = declare(uint64_t, 0)
+repeats = declare(cython.int, 0)
+
+
+def load(word: p_char, size: cython.int) -> uint64_t:
+    if size == 8:
+        return system.load64(cast(pointer[uint64_t], word), ACQUIRE)
+    if size == 4:
+        return system.load32(cast(pointer[uint32_t], word), ACQUIRE)
+    if size == 2:
+        return system.load16(cast(pointer[uint16_t], word), ACQUIRE)
+    return system.load8(cast(pointer[uint8_t], word), ACQUIRE)
+
+
+def store(place: p_char, size: cython.int, bits: uint64_t) -> cython.void:
+    """A plain store, to a place that need not be aligned."""
+    word: uint32_t = bits
+    half: uint16_t = bits
+    if size == 8:
+        memcpy(place, address(bits), 8)
+    elif size == 4:
+        memcpy(place, address(word), 4)
+    elif size == 2:
+        memcpy(place, address(half), 2)
+    else:
+        place[0] = cast(cython.char, bits)
+
+
+def swap_if(word: p_char, size: cython.int, expected: uint64_t, value: uint64_t) -> uint64_t:
+    if size == 8:
+        return system.swap_if64(cast(pointer[uint64_t], word), expected, value)
+    if size == 4:
+        return system.swap_if32(cast(pointer[uint32_t], word), expected, value)
+    return system.swap_if16(cast(pointer[uint16_t], word), expected, value)
+
+
+def combine(atomic: pointer[Atomic], old: uint64_t) -> uint64_t:
+    """The result of a bitwise operation or of a floating-point addition."""
+    if atomic.op == records.AND:
+        return old & atomic.value
+    if atomic.op == records.OR:
+        return old | atomic.value
+    if atomic.op == records.XOR:
+        return old ^ atomic.value
+    if atomic.size == 8:
+        doubles = declare(cython.double[2])
+        memcpy(address(doubles[0]), address(old), 8)
+        memcpy(address(doubles[1]), address(atomic.value), 8)
+        doubles[0] += doubles[1]
+        memcpy(address(old), address(doubles[0]), 8)
+        return old
+    if atomic.size == 4:
+        return halves.bits_of(halves.float_of(old) + halves.float_of(atomic.value))
+    narrow = declare(uint16_t[2])
+    wide = declare(cython.float[2])
+    narrow[0], narrow[1] = old, atomic.value
+    halves.widen(atomic.kind, wide, narrow, 2)
+    wide[0] += wide[1]
+    halves.narrow(atomic.kind, narrow, wide, 1)
+    return narrow[0]
+
+
+def perform(atomic: pointer[Atomic], heap: p_char) -> uint64_t:
+    word: p_char = heap + atomic.offset
+    wide: pointer[uint64_t] = cast(pointer[uint64_t], word)
+    slim: pointer[uint32_t] = cast(pointer[uint32_t], word)
+    old: uint64_t
+    if atomic.op == records.FETCH:
+        return load(word, atomic.size)
+    if atomic.op == records.ADD and atomic.kind <= records.UNSIGNED:
+        if atomic.size == 8:
+            old = system.add64(wide, atomic.value, SEQ_CST)
+        else:
+            old = system.add32(slim, atomic.value, SEQ_CST)
+    elif atomic.op == records.SET or atomic.op == records.SWAP:
+        if atomic.size == 8:
+            old = system.swap64(wide, atomic.value, SEQ_CST)
+        else:
+            old = system.swap32(slim, atomic.value, SEQ_CST)
+    elif atomic.op == records.COMPARE_SWAP:
+        old = swap_if(word, atomic.size, atomic.cond, atomic.value)
+    else:
+        old = load(word, atomic.size)
+        while True:
+            expected: uint64_t = old
+            old = swap_if(word, atomic.size, expected, combine(atomic, expected))
+            if old == expected:
+                break
+    ring(cast(pointer[uint32_t], heap))
+    return old
+
+
+class Amo:
+    """An atomic operation as a Python object, for the routes. ``kind`` is i, u, f, or b for bfloat16."""
+
+    if TYPE_CHECKING:
+        atomic: Any
+        result: Any
+
+    def __init__(
+        self, op: str, offset: Size, value: int = 0, cond: int = 0, size: int = 8, kind: str = "u", fetches: bool = True
+    ) -> None:
+        self.atomic.op, self.atomic.kind, self.atomic.size = OPS.index(op), KINDS.index(kind), size
+        self.atomic.offset, self.atomic.value, self.atomic.cond, self.atomic.fetches = offset, value, cond, fetches
+
+    @property
+    def op(self) -> str:
+        return OPS[self.atomic.op]
+
+    @property
+    def kind(self) -> str:
+        return KINDS[self.atomic.kind]
+
+    @property
+    def size(self) -> int:
+        return self.atomic.size
+
+    @property
+    def offset(self) -> int:
+        return self.atomic.offset
+
+    @property
+    def value(self) -> int:
+        return self.atomic.value
+
+    @property
+    def cond(self) -> int:
+        return self.atomic.cond
+
+    @property
+    def fetches(self) -> bool:
+        return self.atomic.fetches
+
+    def combined(self, old: uint64_t) -> int:
+        """What a bitwise operation or a floating-point addition would make of the bits ``old``."""
+        return combine(address(self.atomic), old)
+
+    def apply(self, pe: cython.int) -> int:
+        """Do it now, with the CPU's atomics, on a PE of this node. Fills ``result`` and returns the old bits."""
+        if not 0 <= pe < job.n_pes or job.heaps[pe] == NULL:
+            raise LookupError(f"PE {pe} is not on this node")
+        old: uint64_t = perform(address(self.atomic), job.heaps[pe])
+        if self.result is not None:
+            store(cast(p_char, cast(cython.size_t, self.result.address)), self.atomic.size, old)
+        return old
+
+
+def amo_of(atomic: pointer[Atomic]) -> Amo:
+    amo: Amo = Amo.__new__(Amo)
+    amo.atomic = atomic[0]
+    return amo
+
+
+def route_atomic(
+    to: Destination, atomic: pointer[Atomic], old: pointer[uint64_t], result: pointer[Span], call: Name
+) -> cython.int:
+    amo: Amo = amo_of(atomic)
+    deferred: cython.bint = result != NULL and (result.owner != NULL or 0 <= result.data - job.heap < job.heap_size)
+    if deferred:
+        amo.result = region(result)
+    if job.observed:
+        sites.enter(call)
+    bits = state.route.atomic(to.ctx, to.pe, amo)
+    if atomic.fetches and not deferred:
+        old[0] = bits
+        if result != NULL:
+            store(result.data, atomic.size, old[0])
+    return 0
+
+
+def atomic(
+    to: Destination, atomic: pointer[Atomic], old: pointer[uint64_t], result: pointer[Span], call: Name
+) -> cython.int:
+    """The old bits go to ``old``; or, for a non-blocking operation, to ``result``."""
+    global last_word, last_seen, repeats
+    if job.routed:
+        route_atomic(to, atomic, old, result, call)
+    else:
+        old[0] = perform(atomic, job.heaps[to.pe])
+        if result != NULL:
+            store(result.data, atomic.size, old[0])
+    if job.crowded and atomic.fetches and result == NULL:
+        repeats = repeats + 1 if last_word == job.heap + atomic.offset and last_seen == old[0] else 0
+        last_word, last_seen = job.heap + atomic.offset, old[0]
+        if repeats == POLL_AFTER:
+            repeats = 0
+            poll_failed()
+    return 0

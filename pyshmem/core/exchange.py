@@ -1,0 +1,224 @@
+"""The one round that every collective is built on.
+
+A member posts its call's signature and a small payload for the team's next epoch, then reads every other member's.
+Two mailboxes alternate: nobody can post epoch ``e + 2`` before all have posted ``e + 1``, and so have read ``e``.
+"""
+
+from __future__ import annotations
+
+from types import TracebackType
+from typing import Any
+
+import cython
+from cython import address, cast, declare, p_char, p_void, pointer
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.core import pool, state, transfer
+from cython.cimports.pyshmem.core.records import CONTROL, INLINE_BYTES, Group, Head, Mailbox, Name, Size
+from cython.cimports.pyshmem.core.state import job, refusal
+from cython.cimports.pyshmem.core.system import ACQUIRE, RELEASE, load64, store64
+from cython.cimports.pyshmem.core.wait import ring, wait
+
+from pyshmem.core import sites, wording
+from pyshmem.core.observer import Collective
+from pyshmem.errors import MismatchError, ShmemError
+
+REFUSED = declare(uint64_t, 1)
+SYNC = declare(uint64_t, 2)
+BARRIER = declare(uint64_t, 3)
+
+# The posts that came from other nodes, kept alive while the mailbox table points into them.
+received = declare(list, [None] * (CONTROL + 1))
+
+
+def mix(signature: uint64_t, fact: uint64_t) -> uint64_t:
+    signature = (signature ^ fact) * cast(uint64_t, 0x1E3779B97F4A7C15)
+    return signature ^ (signature >> 29)
+
+
+def refuse_entry(group: pointer[Group], call: Name) -> cython.int:
+    if job.broken:
+        raise ShmemError(
+            f"PE {job.pe}: {call}: collectives cannot be used after a deadlock, a failed PE or an interrupted wait, "
+            "because the PEs no longer agree on where they are; let the program end"
+        )
+    raise refusal(call, "another thread is in a collective on this team; give each thread a team of its own")
+
+
+def enter(group: pointer[Group], call: Name) -> cython.int:
+    """Start a collective. The caller clears ``group.busy`` when it is done."""
+    if not job.ready:
+        state.prepare(call)
+    if group.busy or job.broken:
+        return refuse_entry(group, call)
+    if job.observed:
+        state.begin(call)
+    group.busy = True
+    return 0
+
+
+def outbox(group: pointer[Group], nbytes: Size) -> p_char:
+    """Where to write the payload of the next round."""
+    mailbox: pointer[Mailbox] = address(group.own[(group.epoch + 1) & 1])
+    return address(mailbox.head.payload[0]) if nbytes <= INLINE_BYTES else mailbox.body
+
+
+def mailboxes(group: pointer[Group]) -> pointer[Mailbox]:
+    return group.mailboxes + (group.epoch & 1) * group.size
+
+
+def inbox(group: pointer[Group], member: cython.int) -> p_char:
+    """A member's payload in the last round. It lasts until this PE's next round."""
+    mailbox: pointer[Mailbox] = mailboxes(group) + member
+    return address(mailbox.head.payload[0]) if mailbox.head.stamp & 0xFFFF <= INLINE_BYTES else mailbox.body
+
+
+def inbox_bytes(group: pointer[Group], member: cython.int) -> bytes:
+    return PyBytes_FromStringAndSize(inbox(group, member), mailboxes(group)[member].head.stamp & 0xFFFF)
+
+
+def all_arrived(subject: p_void) -> cython.int:
+    group: pointer[Group] = cast(pointer[Group], subject)
+    boxes: pointer[Mailbox] = mailboxes(group)
+    while group.arrived < group.size:
+        if load64(address(boxes[group.arrived].head.epoch), ACQUIRE) < group.epoch:
+            return 0
+        group.arrived += 1
+    return 1
+
+
+def describe(subject: p_void) -> Any:
+    group: pointer[Group] = cast(pointer[Group], subject)
+    boxes: pointer[Mailbox] = mailboxes(group)
+    late = [group.members[member] for member in range(group.size) if boxes[member].head.epoch < group.epoch]
+    return f"on {wording.team(group.handle, pool.layouts[group.handle])}, for {wording.pes(late)}"
+
+
+def cross_nodes(group: pointer[Group], nbytes: Size, call: Name) -> cython.int:
+    head: pointer[Head] = group.own[0].head
+    post = PyBytes_FromStringAndSize(cast(p_char, head), address(head.payload[0]) + nbytes - cast(p_char, head))
+    posts: list[bytes] = state.transport.exchange(group.handle, pool.layouts[group.handle], post, call)
+    received[group.handle] = posts
+    boxes: pointer[Mailbox] = mailboxes(group)
+    for member in range(group.size):
+        boxes[member].head = cast(pointer[Head], PyBytes_AS_STRING(posts[member]))
+        boxes[member].body = boxes[member].head.payload
+    return 0
+
+
+def bare_round(group: pointer[Group], signature: uint64_t, nbytes: Size, call: Name) -> cython.int:
+    """Post, and wait for every member's post. If the wait raises, the group stays busy for good."""
+    group.epoch += 1
+    head: pointer[Head] = group.own[group.epoch & 1].head
+    head.stamp = signature << 16 | nbytes
+    store64(address(head.epoch), group.epoch, RELEASE)
+    if group.remote:
+        return cross_nodes(group, nbytes, call)
+    group.arrived = 0
+    wait(all_arrived, describe, group, group.bell, call)
+    ring(group.bell)
+    return 0
+
+
+def exchange(group: pointer[Group], signature: uint64_t, nbytes: Size, call: Name) -> cython.int:
+    """One round; 1 if the signatures differ, which every member then sees."""
+    bare_round(group, signature, nbytes, call)
+    boxes: pointer[Mailbox] = mailboxes(group)
+    differences: uint64_t = 0
+    for member in range(group.size):
+        differences |= boxes[member].head.stamp ^ (signature << 16)
+    return differences >> 16 != 0
+
+
+def mismatch(group: pointer[Group], call: Name, account: Any) -> Any:
+    """After a round with differing signatures, share each member's account of its call, and make the error."""
+    name = state.announce(call)
+    text: bytes = wording.pack_account(name + account, sites.caller(), group.capacity)
+    memcpy(outbox(group, len(text)), PyBytes_AS_STRING(text), len(text))
+    bare_round(group, 0, len(text), call)
+    accounts = [inbox_bytes(group, member) for member in range(group.size)]
+    return MismatchError(wording.mismatch(job.pe, name, group.handle, pool.layouts[group.handle], accounts))
+
+
+def refuse(group: pointer[Group], call: Name, error: Any) -> cython.int:
+    """Take this member's turn with a refusal, so that the others do not wait for ever. The caller then raises."""
+    if exchange(group, REFUSED, 0, call):
+        mismatch(group, call, f" was refused with {type(error).__name__}: {error}")
+    return 0
+
+
+def log_round(group: pointer[Group], call: Name, kind: Name) -> cython.int:
+    event = Collective(state.announce(call), kind, group.handle, pool.layouts[group.handle], group.epoch)
+    state.observer.collective(event)
+    return 0
+
+
+def disagree(group: pointer[Group], call: Name) -> cython.int:
+    error = mismatch(group, call, "()")
+    group.busy = False
+    raise error
+
+
+def synchronize(group: pointer[Group], complete: cython.bint, call: Name) -> cython.int:
+    """A sync; or, if it must also complete this PE's operations on the default context, a barrier."""
+    enter(group, call)
+    # Within a node the round's own release and acquire do the work of a quiet.
+    if complete and job.routed:
+        transfer.quiet(0, call)
+    if exchange(group, BARRIER if complete else SYNC, 0, call):
+        return disagree(group, call)
+    group.busy = False
+    if job.observed:
+        log_round(group, call, "barrier" if complete else "sync")
+    return 0
+
+
+@cython.final
+@cython.cclass
+class Meeting:
+    """A collective that is written in Python, as a ``with`` block. An error before the first round is a refusal."""
+
+    group: pointer[Group]
+    call: str
+    posted: cython.bint
+
+    def __init__(self, handle: cython.int, call: str) -> None:
+        self.group, self.call = pool.groups + handle, call
+
+    def __enter__(self) -> Meeting:
+        if self.group.handle != CONTROL:
+            enter(self.group, self.call)
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
+        try:
+            if isinstance(error, Exception) and not self.posted:
+                refuse(self.group, self.call, error)
+        finally:
+            self.group.busy = False
+
+    def quiet(self) -> None:
+        transfer.quiet(0, self.call)
+
+    def agree(self, kind: str, facts: str, payload: bytes = b"") -> None:
+        """A round in which all members must give the same kind and facts."""
+        signature: uint64_t = 0
+        for character in kind + facts:
+            signature = mix(signature, ord(character))
+        self.posted = True
+        memcpy(outbox(self.group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
+        if exchange(self.group, signature, len(payload), self.call):
+            raise mismatch(self.group, self.call, f"({facts})")
+
+    def payloads(self) -> list[bytes]:
+        """What each member gave in the last round."""
+        return [inbox_bytes(self.group, member) for member in range(self.group.size)]
+
+    def sync(self) -> None:
+        """A round in which nothing is read, so a member that leaves it may reuse its mailboxes for another team."""
+        bare_round(self.group, 0, 0, self.call)
+
+    def record(self, kind: str) -> None:
+        if job.observed:
+            log_round(self.group, self.call, kind)

@@ -1,0 +1,19 @@
+from libc.stdint cimport int32_t, uint64_t
+from pyshmem.core.records cimport Group, Name, Size
+
+cdef Group* groups
+cdef list layouts
+
+cdef class TeamRef:
+    cdef int slot
+    cdef uint64_t generation
+    cdef Group* group(self) noexcept
+
+cdef Group* group_of(object team, Name call) except NULL
+cdef Group* group_at(Size handle) noexcept nogil
+cdef int fill_tables(int handle) except -1 with gil
+cdef int32_t* tables(Group* group) except NULL nogil
+cdef int team_my_pe(Size handle) noexcept nogil
+cdef int team_n_pes(Size handle) noexcept nogil
+cdef int world_number(Size handle, Size pe) except -2 nogil
+cdef int translate_pe(Size source, Size pe, Size target) except -2 nogil

@@ -1,0 +1,190 @@
+"""The team pool: for each handle, the record that the device API reads and the group that collectives use."""
+
+from __future__ import annotations
+
+import mmap
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+from cython import NULL, address, cast, declare, p_char, pointer, sizeof
+from cython.cimports.libc.stdint import int32_t, uint32_t, uint64_t, uintptr_t
+from cython.cimports.libc.stdlib import calloc, realloc
+from cython.cimports.pyshmem.core import state
+from cython.cimports.pyshmem.core.records import (
+    BODY_BYTES,
+    CONTROL,
+    MAX_PES,
+    MAX_TEAMS,
+    Group,
+    Head,
+    Mailbox,
+    Name,
+    Size,
+    TeamRecord,
+)
+from cython.cimports.pyshmem.core.state import job, refusal
+
+from pyshmem.teams import Layout
+
+WORLD_HANDLE, SHARED_HANDLE, CONTROL_HANDLE = 0, 1, CONTROL
+
+# For each handle and each PE of the node: two heads and a bell, far enough apart not to be prefetched together.
+LINE_PAIR = declare(Size, 128)
+BODY_STRIDE = declare(Size, BODY_BYTES + 64)
+
+groups = cast(pointer[Group], calloc(CONTROL + 1, sizeof(Group)))
+layouts: list[Any] = [None] * (CONTROL + 1)
+
+# Only the pages that are touched take memory: one for a team's fields, 32 more once its tables are used.
+record_memory = mmap.mmap(-1, MAX_TEAMS * sizeof(TeamRecord), flags=mmap.MAP_PRIVATE)
+fields = [(name, np.int32) for name in ("mype", "start", "stride", "size", "team_idx")]
+record_array = np.frombuffer(record_memory, (np.record, [*fields, ("pe_mapping", np.int32, 2 * MAX_PES)]))
+record_array.flags.writeable = False
+records = declare(pointer[TeamRecord], cast(pointer[TeamRecord], cast(uintptr_t, record_array.ctypes.data)))
+
+mail = declare(p_char)
+node_size = declare(Size)
+place_in_node = declare(cython.int[::1])
+
+
+def mail_size(pes_in_node: int) -> int:
+    """The shared bytes that a node's mailboxes need."""
+    return (CONTROL + 1) * pes_in_node * (3 * LINE_PAIR + 2 * BODY_STRIDE)
+
+
+def attach(mail_address: uintptr_t, node: Sequence[int]) -> None:
+    global mail, node_size, place_in_node
+    mail, node_size = cast(p_char, mail_address), len(node)
+    places = np.full(job.n_pes, -1, np.intc)
+    places[list(node)] = range(len(node))
+    place_in_node = places
+
+
+def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
+    """Put a team that this PE belongs to in a free slot. ``epoch`` is above any that its members used there."""
+    group: pointer[Group] = groups + handle
+    size: cython.int = layout.size
+    group.handle, group.size, group.me, group.epoch = handle, size, layout.number_of(job.pe), epoch
+    group.busy = group.tabled = group.remote = False
+    # One block holds the mailbox table, the members, and the post that goes to other nodes.
+    table_bytes: Size = (2 * size * sizeof(Mailbox) + size * sizeof(cython.int) + 15) // 16 * 16
+    members = layout.pes
+    for pe in members:
+        group.remote |= place_in_node[pe] < 0
+    memory = realloc(group.mailboxes, table_bytes + (sizeof(Head) + BODY_BYTES if group.remote else 0))
+    if memory == NULL:
+        raise MemoryError
+    group.mailboxes = cast(pointer[Mailbox], memory)
+    group.members = cast(cython.p_int, group.mailboxes + 2 * size)
+    heads: p_char = mail + handle * node_size * 3 * LINE_PAIR
+    bodies: p_char = mail + (CONTROL + 1) * node_size * 3 * LINE_PAIR + handle * node_size * 2 * BODY_STRIDE
+    for member in range(size):
+        group.members[member] = members[member]
+        place: Size = place_in_node[group.members[member]]
+        for parity in range(2):
+            mailbox: pointer[Mailbox] = group.mailboxes + parity * size + member
+            if group.remote:
+                mailbox.head = cast(pointer[Head], cast(p_char, memory) + table_bytes)
+                mailbox.body = mailbox.head.payload
+            else:
+                mailbox.head = cast(pointer[Head], heads + (3 * place + parity) * LINE_PAIR)
+                mailbox.body = bodies + (2 * place + parity) * BODY_STRIDE
+            if member == group.me:
+                group.own[parity] = mailbox[0]
+    group.bell = cast(pointer[uint32_t], heads + (3 * place_in_node[group.members[0]] + 2) * LINE_PAIR)
+    group.capacity = max(512, min(BODY_BYTES, 65536 // size))
+    group.staging = group.capacity if job.crowded or group.remote else 256
+    group.generation += 1
+    group.live = True
+    layouts[handle] = layout
+    if handle < MAX_TEAMS:
+        record: pointer[TeamRecord] = records + handle
+        record.mype, record.size, record.team_idx = group.me, size, handle
+        record.start, record.stride = layout.start, layout.stride
+
+
+def close_team(handle: cython.int) -> int:
+    """Free a slot, and give the last epoch that this PE posted there."""
+    groups[handle].live = False
+    layouts[handle] = None
+    if handle < MAX_TEAMS:
+        records[handle].mype = records[handle].team_idx = -1
+        records[handle].size = 0
+    return groups[handle].epoch
+
+
+def layout_of(handle: int) -> Layout:
+    return layouts[handle]
+
+
+def record_of(handle: Size) -> Any:
+    """A read-only view of a team's record, or None."""
+    if group_at(handle) == NULL:
+        return None
+    tables(groups + handle)
+    return record_array[handle]
+
+
+class TeamRef:
+    """A slot, and which of the teams that have lived there. Generation 0 is whichever lives there now."""
+
+    if TYPE_CHECKING:
+        slot: int
+        generation: int
+
+    def group(self) -> pointer[Group]:
+        group: pointer[Group] = group_at(self.slot)
+        return group if group != NULL and (self.generation == 0 or self.generation == group.generation) else NULL
+
+
+def group_of(team: Any, call: Name) -> pointer[Group]:
+    """The group of a host team; None is the world."""
+    if not job.started:
+        state.prepare(call)
+    if team is None:
+        return groups
+    if not isinstance(team, TeamRef):
+        raise TypeError(f"PE {job.pe}: {call}: team must be a Team, not {type(team).__name__}")
+    group: pointer[Group] = cast(TeamRef, team).group()
+    if group != NULL:
+        return group
+    if cast(TeamRef, team).generation:
+        raise refusal(call, "the team has been destroyed; split a new one")
+    raise refusal(call, "the team is TEAM_INVALID, as a split gives to a PE that it leaves out; test it with `if team:`")
+
+
+def group_at(handle: Size) -> pointer[Group]:
+    return groups + handle if 0 <= handle < MAX_TEAMS and groups[handle].live else NULL
+
+
+def fill_tables(handle: cython.int) -> cython.int:
+    table: cython.const[int32_t][::1] = layouts[handle].pe_mapping
+    for entry in range(2 * MAX_PES):
+        records[handle].pe_mapping[entry] = table[entry]
+    groups[handle].tabled = True
+    return 0
+
+
+def tables(group: pointer[Group]) -> pointer[int32_t]:
+    if not group.tabled:
+        fill_tables(group.handle)
+    return address(records[group.handle].pe_mapping[0])
+
+
+def team_my_pe(handle: Size) -> cython.int:
+    return -1 if group_at(handle) == NULL else records[handle].mype
+
+
+def team_n_pes(handle: Size) -> cython.int:
+    return -1 if group_at(handle) == NULL else records[handle].size
+
+
+def world_number(handle: Size, pe: Size) -> cython.int:
+    return tables(groups + handle)[pe] if 0 <= pe < team_n_pes(handle) else -1
+
+
+def translate_pe(source: Size, pe: Size, target: Size) -> cython.int:
+    world: cython.int = world_number(source, pe)
+    return -1 if world < 0 or group_at(target) == NULL else tables(groups + target)[MAX_PES + world]

@@ -1,0 +1,150 @@
+"""Spans as Python objects, for the routes and the event log."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import cython
+import numpy as np
+from cython import NULL, address, cast, declare, pointer
+from cython.cimports import numpy as cnp
+from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
+from cython.cimports.cpython.ref import PyObject
+from cython.cimports.libc.stdint import uintptr_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.core import spans
+from cython.cimports.pyshmem.core.records import Size, Span
+from cython.cimports.pyshmem.core.state import job
+from numpy.typing import NDArray
+
+cnp.import_array()
+
+
+class Region:
+    """The first ``count`` items, in flat C order, of a view. ``owner`` keeps them alive, unless it is None."""
+
+    if TYPE_CHECKING:
+        span: Any
+        owner: Any
+
+    @staticmethod
+    def of(array: NDArray[Any]) -> Region:
+        """All of an array."""
+        span = declare(Span)
+        describe(cast(cnp.ndarray, array, typecheck=True), address(span))
+        return region(address(span))
+
+    @property
+    def address(self) -> int:
+        return cast(uintptr_t, self.span.data)
+
+    @property
+    def offset(self) -> int:
+        """Where the first item is in this PE's heap, or -1 if it is elsewhere."""
+        offset: Size = self.span.data - job.heap
+        return offset if 0 <= offset < job.heap_size else -1
+
+    @property
+    def itemsize(self) -> int:
+        return self.span.itemsize
+
+    @property
+    def count(self) -> int:
+        return self.span.count
+
+    @property
+    def nbytes(self) -> int:
+        return self.span.count * self.span.itemsize
+
+    @property
+    def contiguous(self) -> bool:
+        return self.span.ndim == 0
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """The view's dimensions, merged where they can be. They may hold more than ``count`` items."""
+        return tuple([self.span.shape[axis] for axis in range(self.span.ndim)]) or (self.span.count,)
+
+    @property
+    def strides(self) -> tuple[int, ...]:
+        return tuple([self.span.strides[axis] for axis in range(self.span.ndim)]) or (self.span.itemsize,)
+
+    def at(self, pe: cython.int) -> Region:
+        """The same place in the heap of ``pe``, which must be on this node."""
+        if not 0 <= pe < job.n_pes or job.heaps[pe] == NULL:
+            raise LookupError(f"PE {pe} is not on this node")
+        moved: Region = region(address(self.span))
+        moved.span.data += job.heaps[pe] - job.heap
+        return moved
+
+    def memory(self) -> memoryview:
+        """The bytes of a contiguous region, in place. The view does not keep them alive."""
+        if self.span.ndim:
+            raise BufferError("the region is not contiguous")
+        return PyMemoryView_FromMemory(self.span.data, self.span.count * self.span.itemsize, PyBUF_WRITE)
+
+    def array(self) -> NDArray[Any]:
+        """The whole view, in place, with opaque items."""
+        bounds = spans.extent(address(self.span))
+        memory = PyMemoryView_FromMemory(bounds.low, bounds.high - bounds.low, PyBUF_WRITE)
+        return np.ndarray(self.shape, f"V{self.span.itemsize}", memory, self.span.data - bounds.low, self.strides)
+
+    def read(self, first: Size = 0, count: Size = -1) -> bytes:
+        """A packed copy of ``count`` items from item ``first``; by default all."""
+        count = self.span.count - first if count < 0 else count
+        if not 0 <= first <= first + count <= self.span.count:
+            raise IndexError("the items are not in the region")
+        packed = PyBytes_FromStringAndSize(NULL, count * self.span.itemsize)
+        spans.gather(PyBytes_AS_STRING(packed), address(self.span), self.span.data, first, count)
+        return packed
+
+    def write(self, packed: Any, first: Size = 0) -> None:
+        """Store the packed items in a buffer, from item ``first`` on."""
+        view = declare(cython.Py_buffer)
+        PyObject_GetBuffer(packed, address(view), PyBUF_SIMPLE)
+        count: Size = view.len // max(self.span.itemsize, 1)
+        fits: cython.bint = 0 <= first <= self.span.count - count
+        if fits:
+            spans.scatter(address(self.span), self.span.data, first, cast(cython.p_char, view.buf), count)
+        PyBuffer_Release(address(view))
+        if not fits:
+            raise IndexError("the items are not in the region")
+
+    def snapshot(self) -> Region:
+        """A contiguous private copy, which owns its memory."""
+        return Region.of(np.frombuffer(self.read(), f"V{self.span.itemsize}"))
+
+
+def region(span: pointer[Span]) -> Region:
+    made: Region = Region.__new__(Region)
+    spans.flat(address(made.span), span.data, span.itemsize, span.count)
+    made.span.owner, made.span.ndim = span.owner, span.ndim
+    memcpy(made.span.shape, span.shape, span.ndim * cython.sizeof(Size))
+    memcpy(made.span.strides, span.strides, span.ndim * cython.sizeof(Size))
+    if span.owner != NULL:
+        made.owner = cast(object, span.owner)
+    return made
+
+
+def describe(array: cnp.ndarray, span: pointer[Span]) -> cython.void:
+    ndim: cython.int = cnp.PyArray_NDIM(array)
+    shape: pointer[Size] = cast(pointer[Size], cnp.PyArray_DIMS(array))
+    if cnp.PyArray_IS_C_CONTIGUOUS(array):
+        span.data, span.itemsize, span.ndim = cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array), 0
+        span.count = 1
+        for axis in range(ndim):
+            span.count *= shape[axis]
+    else:
+        strides: pointer[Size] = cast(pointer[Size], cnp.PyArray_STRIDES(array))
+        spans.shaped(span, cnp.PyArray_BYTES(array), cnp.PyArray_ITEMSIZE(array), ndim, shape, strides)
+    span.owner = cast(pointer[PyObject], array)
+
+
+def locate(place: uintptr_t) -> tuple[int, int] | None:
+    """The PE whose heap holds an address, and the offset there."""
+    for pe in range(job.n_pes):
+        if job.heaps[pe] != NULL and place - cast(uintptr_t, job.heaps[pe]) < cast(uintptr_t, job.heap_size):
+            return pe, place - cast(uintptr_t, job.heaps[pe])
+    return None

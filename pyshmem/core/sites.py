@@ -1,0 +1,44 @@
+"""Which line of the user's program a call came from."""
+
+import linecache
+import sys
+import threading
+from types import FrameType
+
+
+class _Current(threading.local):
+    call = ""
+
+
+_current = _Current()
+
+
+def enter(call: str) -> None:
+    """Note the call that this thread is in. A kernel has no frame, so its calls are named ``put (file:line)``."""
+    _current.call = call
+
+
+def current_call() -> str:
+    return _current.call.partition(" ")[0]
+
+
+def user_frame(frame: FrameType) -> FrameType:
+    """The innermost frame, from ``frame`` outwards, that is neither pyshmem's nor NumPy's."""
+    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("pyshmem.", "numpy.")):
+        frame = frame.f_back
+    return frame
+
+
+def caller() -> tuple[str, int]:
+    """The file and line of the call in progress."""
+    if _current.call.endswith(")"):
+        file, _, line = _current.call.partition(" (")[2][:-1].rpartition(":")
+        return file, int(line)
+    frame = user_frame(sys._getframe())
+    return frame.f_code.co_filename, frame.f_lineno
+
+
+def quote(file: str, line: int) -> str:
+    """``file:line``, and the text of that line if it can be read."""
+    text = linecache.getline(file, line).strip()
+    return f"{file}:{line}: {text}" if text else f"{file}:{line}"

@@ -1,0 +1,18 @@
+from pyshmem.core.records cimport Cursor, Extent, Size, Span
+from pyshmem.core.system cimport PyThreadState
+
+cdef void flat(Span* span, char* data, Size itemsize, Size count) noexcept nogil
+cdef void shaped(Span* span, char* data, Size itemsize, int ndim, Size* shape, Size* strides) noexcept nogil
+cdef Extent extent(Span* span) noexcept nogil
+cdef bint extents_meet(Span* first, Size shift, Span* second) noexcept nogil
+cdef char* item(Span* span, Size index) noexcept nogil
+cdef void seek(Cursor* cursor, Span* span, char* data, Size index) noexcept nogil
+cdef void advance(Cursor* cursor, Span* span, Size items) noexcept nogil
+cdef void copy_bytes(char* target, char* source, Size nbytes) noexcept nogil
+cdef void copy_run(char* target, Size target_step, char* source, Size source_step, Size itemsize, Size count) noexcept nogil
+cdef bint copy_alike(Span* target, char* target_data, Span* source, char* source_data, Size count) noexcept nogil
+cdef void copy(Span* target, char* target_data, Size target_first, Span* source, char* source_data, Size source_first, Size count) noexcept nogil
+cdef void gather(char* packed, Span* source, char* source_data, Size first, Size count) noexcept nogil
+cdef void scatter(Span* target, char* target_data, Size first, char* packed, Size count) noexcept nogil
+cdef PyThreadState* release_gil() noexcept nogil
+cdef void restore_gil(PyThreadState* saved) noexcept nogil

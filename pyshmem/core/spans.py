@@ -1,0 +1,209 @@
+"""Copy between views of any layout, pairing items in flat C order.
+
+A span's layout and its data pointer are passed apart, because one layout serves the same view in every PE's heap.
+"""
+
+from __future__ import annotations
+
+import cython
+from cython import NULL, address, declare, p_char, pointer
+from cython.cimports.libc.string import memcpy, memmove
+from cython.cimports.pyshmem.core.records import Cursor, Extent, Size, Span
+from cython.cimports.pyshmem.core.system import PyEval_RestoreThread, PyEval_SaveThread, PyGILState_Check, PyThreadState
+
+TILE = declare(Size, 32)
+
+
+def flat(span: pointer[Span], data: p_char, itemsize: Size, count: Size) -> cython.void:
+    span.data, span.owner, span.itemsize, span.count, span.ndim = data, NULL, itemsize, count, 0
+
+
+def shaped(
+    span: pointer[Span], data: p_char, itemsize: Size, ndim: cython.int, shape: pointer[Size], strides: pointer[Size]
+) -> cython.void:
+    flat(span, data, itemsize, 1)
+    kept: cython.int = 0
+    for axis in range(ndim):
+        span.count *= shape[axis]
+        if shape[axis] == 1:
+            continue
+        if kept and span.strides[kept - 1] == shape[axis] * strides[axis]:
+            span.shape[kept - 1] *= shape[axis]
+        else:
+            span.shape[kept] = shape[axis]
+            kept += 1
+        span.strides[kept - 1] = strides[axis]
+    if span.count and not (kept == 1 and span.strides[0] == itemsize):
+        span.ndim = kept
+
+
+def extent(span: pointer[Span]) -> Extent:
+    bounds = declare(Extent)
+    bounds.low = span.data
+    bounds.high = span.data + (span.itemsize if span.ndim else span.count * span.itemsize)
+    for axis in range(span.ndim):
+        reach: Size = (span.shape[axis] - 1) * span.strides[axis]
+        if reach < 0:
+            bounds.low += reach
+        else:
+            bounds.high += reach
+    return bounds
+
+
+def extents_meet(first: pointer[Span], shift: Size, second: pointer[Span]) -> cython.bint:
+    """Whether ``first``, moved by ``shift`` bytes, could share memory with ``second``."""
+    one, other = extent(first), extent(second)
+    return one.low + shift < other.high and other.low < one.high + shift
+
+
+def item(span: pointer[Span], index: Size) -> p_char:
+    if span.ndim == 0:
+        return span.data + index * span.itemsize
+    cursor = declare(Cursor)
+    seek(address(cursor), span, span.data, index)
+    return cursor.at
+
+
+def seek(cursor: pointer[Cursor], span: pointer[Span], data: p_char, index: Size) -> cython.void:
+    """Put ``cursor`` on an item, with the step and the number of items left in its innermost run."""
+    if span.ndim == 0:
+        cursor.at, cursor.step, cursor.left = data + index * span.itemsize, span.itemsize, 1 << 62
+        return
+    cursor.at = data
+    for axis in range(span.ndim - 1, -1, -1):
+        cursor.index[axis] = index % span.shape[axis] if index else 0
+        cursor.at += cursor.index[axis] * span.strides[axis]
+        index = index // span.shape[axis] if index else 0
+    cursor.step = span.strides[span.ndim - 1]
+    cursor.left = span.shape[span.ndim - 1] - cursor.index[span.ndim - 1]
+
+
+def advance(cursor: pointer[Cursor], span: pointer[Span], items: Size) -> cython.void:
+    cursor.at += items * cursor.step
+    cursor.left -= items
+    if cursor.left:
+        return
+    cursor.left = span.shape[span.ndim - 1]
+    cursor.at -= cursor.left * cursor.step
+    for axis in range(span.ndim - 2, -1, -1):
+        cursor.at += span.strides[axis]
+        cursor.index[axis] += 1
+        if cursor.index[axis] < span.shape[axis]:
+            return
+        cursor.at -= span.shape[axis] * span.strides[axis]
+        cursor.index[axis] = 0
+
+
+def copy_bytes(target: p_char, source: p_char, nbytes: Size) -> cython.void:
+    # The C library may store a small word twice, and the second store would undo a waiter's reset of its flag.
+    if nbytes == 8:
+        memmove(target, source, 8)
+    elif nbytes == 4:
+        memmove(target, source, 4)
+    elif nbytes == 2:
+        memmove(target, source, 2)
+    elif nbytes == 1:
+        target[0] = source[0]
+    else:
+        memmove(target, source, nbytes)
+
+
+def copy_run(
+    target: p_char, target_step: Size, source: p_char, source_step: Size, itemsize: Size, count: Size
+) -> cython.void:
+    if target_step == itemsize and source_step == itemsize:
+        copy_bytes(target, source, count * itemsize)
+    elif itemsize == 8:
+        for i in range(count):
+            memcpy(target + i * target_step, source + i * source_step, 8)
+    elif itemsize == 4:
+        for i in range(count):
+            memcpy(target + i * target_step, source + i * source_step, 4)
+    elif itemsize == 16:
+        for i in range(count):
+            memcpy(target + i * target_step, source + i * source_step, 16)
+    else:
+        for i in range(count):
+            copy_bytes(target + i * target_step, source + i * source_step, itemsize)
+
+
+def copy_alike(
+    target: pointer[Span], target_data: p_char, source: pointer[Span], source_data: p_char, count: Size
+) -> cython.bint:
+    """Copy a whole matrix in a better order than C's, if one side is stored by columns. False if that is not so."""
+    matrix: pointer[Span] = target if target.ndim == 2 else source
+    if matrix.ndim != 2 or count != matrix.shape[0] * matrix.shape[1]:
+        return False
+    rows: Size = matrix.shape[0]
+    columns: Size = matrix.shape[1]
+    size: Size = matrix.itemsize
+    steps = declare(Size[2][2])
+    for side in range(2):
+        span: pointer[Span] = source if side else target
+        if span.ndim == 0:
+            steps[side][0], steps[side][1] = columns * size, size
+        elif span.ndim == 2 and span.shape[0] == rows and span.shape[1] == columns:
+            steps[side][0], steps[side][1] = span.strides[0], span.strides[1]
+        else:
+            return False
+    if steps[0][0] != size and steps[1][0] != size:
+        return False
+    height: Size = rows if steps[0][0] == steps[1][0] else TILE
+    top: Size = 0
+    while top < rows:
+        for column in range(columns):
+            to: p_char = target_data + top * steps[0][0] + column * steps[0][1]
+            origin: p_char = source_data + top * steps[1][0] + column * steps[1][1]
+            copy_run(to, steps[0][0], origin, steps[1][0], size, min(height, rows - top))
+        top += height
+    return True
+
+
+def copy(
+    target: pointer[Span],
+    target_data: p_char,
+    target_first: Size,
+    source: pointer[Span],
+    source_data: p_char,
+    source_first: Size,
+    count: Size,
+) -> cython.void:
+    """Copy ``count`` items. Only contiguous spans may overlap."""
+    size: Size = target.itemsize
+    if target.ndim == 0 and source.ndim == 0:
+        copy_bytes(target_data + target_first * size, source_data + source_first * size, count * size)
+        return
+    if target_first == 0 and source_first == 0 and copy_alike(target, target_data, source, source_data, count):
+        return
+    to = declare(Cursor)
+    origin = declare(Cursor)
+    seek(address(to), target, target_data, target_first)
+    seek(address(origin), source, source_data, source_first)
+    while count:
+        run: Size = min(count, to.left, origin.left)
+        copy_run(to.at, to.step, origin.at, origin.step, size, run)
+        advance(address(to), target, run)
+        advance(address(origin), source, run)
+        count -= run
+
+
+def gather(packed: p_char, source: pointer[Span], source_data: p_char, first: Size, count: Size) -> cython.void:
+    target = declare(Span)
+    flat(address(target), packed, source.itemsize, count)
+    copy(address(target), packed, 0, source, source_data, first, count)
+
+
+def scatter(target: pointer[Span], target_data: p_char, first: Size, packed: p_char, count: Size) -> cython.void:
+    source = declare(Span)
+    flat(address(source), packed, target.itemsize, count)
+    copy(target, target_data, first, address(source), packed, 0, count)
+
+
+def release_gil() -> pointer[PyThreadState]:
+    """Let other threads run. A kernel may have released the GIL already."""
+    return PyEval_SaveThread() if PyGILState_Check() else NULL
+
+
+def restore_gil(saved: pointer[PyThreadState]) -> cython.void:
+    if saved != NULL:
+        PyEval_RestoreThread(saved)

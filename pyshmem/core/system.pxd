@@ -1,0 +1,49 @@
+# What the core needs from the compiler and from Linux.
+from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
+
+cdef extern from * nogil:
+    enum:
+        RELAXED "__ATOMIC_RELAXED"
+        ACQUIRE "__ATOMIC_ACQUIRE"
+        RELEASE "__ATOMIC_RELEASE"
+        SEQ_CST "__ATOMIC_SEQ_CST"
+
+    void thread_fence "__atomic_thread_fence"(int order)
+
+    uint8_t load8 "__atomic_load_n"(uint8_t* word, int order)
+    uint16_t load16 "__atomic_load_n"(uint16_t* word, int order)
+    uint32_t load32 "__atomic_load_n"(uint32_t* word, int order)
+    uint64_t load64 "__atomic_load_n"(uint64_t* word, int order)
+    void store64 "__atomic_store_n"(uint64_t* word, uint64_t value, int order)
+
+    uint32_t swap32 "__atomic_exchange_n"(uint32_t* word, uint32_t value, int order)
+    uint64_t swap64 "__atomic_exchange_n"(uint64_t* word, uint64_t value, int order)
+    uint32_t add32 "__atomic_fetch_add"(uint32_t* word, uint32_t value, int order)
+    uint64_t add64 "__atomic_fetch_add"(uint64_t* word, uint64_t value, int order)
+    uint32_t or32 "__atomic_fetch_or"(uint32_t* word, uint32_t value, int order)
+
+    uint16_t swap_if16 "__sync_val_compare_and_swap"(uint16_t* word, uint16_t expected, uint16_t value)
+    uint32_t swap_if32 "__sync_val_compare_and_swap"(uint32_t* word, uint32_t expected, uint32_t value)
+    uint64_t swap_if64 "__sync_val_compare_and_swap"(uint64_t* word, uint64_t expected, uint64_t value)
+
+cdef extern from "Python.h" nogil:
+    ctypedef struct PyThreadState
+    int PyGILState_Check()
+    PyThreadState* PyEval_SaveThread()
+    void PyEval_RestoreThread(PyThreadState* state)
+
+cdef extern from "<sched.h>" nogil:
+    int sched_yield()
+
+cdef extern from "<stdlib.h>" nogil:
+    int on_exit(void (*handler)(int, void*) noexcept nogil, void* argument)
+
+cdef extern from "<unistd.h>" nogil:
+    long syscall(long number, ...)
+
+cdef extern from "<sys/syscall.h>":
+    long SYS_futex
+
+cdef extern from "<linux/futex.h>":
+    int FUTEX_WAIT
+    int FUTEX_WAKE

@@ -1,0 +1,154 @@
+"""Put, get and their ordering. The callers have checked the operands, and both spans have the same count."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import cython
+from cython import NULL, address, cast, p_char, pointer
+from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.libc.stdlib import free, malloc
+from cython.cimports.pyshmem.core import spans, state
+from cython.cimports.pyshmem.core.atomics import Amo, amo_of, perform
+from cython.cimports.pyshmem.core.records import GET, PUT, Atomic, Destination, Direction, Name, Size, Span
+from cython.cimports.pyshmem.core.regions import Region, region
+from cython.cimports.pyshmem.core.state import job
+from cython.cimports.pyshmem.core.system import RELEASE, SEQ_CST, thread_fence
+from cython.cimports.pyshmem.core.wait import ring
+
+from pyshmem.core import sites
+from pyshmem.core.route import Route
+
+WORTH_RELEASING_GIL = cython.declare(Size, 1 << 18)
+
+
+def out_of_memory() -> cython.int:
+    raise MemoryError
+
+
+def move(target: pointer[Span], target_data: p_char, source: pointer[Span], source_data: p_char) -> cython.int:
+    nbytes: Size = source.count * source.itemsize
+    contiguous: cython.bint = target.ndim == 0 and source.ndim == 0
+    if contiguous and nbytes < WORTH_RELEASING_GIL:
+        spans.copy_bytes(target_data, source_data, nbytes)
+        return 0
+    staged: p_char = NULL
+    if not contiguous and spans.extents_meet(target, (target_data - target.data) - (source_data - source.data), source):
+        staged = cast(p_char, malloc(nbytes + 1))
+        if staged == NULL:
+            return out_of_memory()
+    saved = spans.release_gil() if nbytes >= WORTH_RELEASING_GIL else NULL
+    if staged == NULL:
+        spans.copy(target, target_data, 0, source, source_data, 0, source.count)
+    else:
+        spans.gather(staged, source, source_data, 0, source.count)
+        spans.scatter(target, target_data, 0, staged, source.count)
+        free(staged)
+    spans.restore_gil(saved)
+    return 0
+
+
+def route_transfer(
+    way: Direction,
+    to: Destination,
+    remote: pointer[Span],
+    local: pointer[Span],
+    signal: pointer[Atomic],
+    nbi: cython.bint,
+    call: Name,
+) -> cython.int:
+    # A private buffer with no owner may be gone before the quiet.
+    nbi = nbi and (local.owner != NULL or 0 <= local.data - job.heap < job.heap_size)
+    if job.observed:
+        sites.enter(call)
+    if signal != NULL:
+        state.route.put_signal(to.ctx, to.pe, region(remote), region(local), amo_of(signal), nbi)
+    elif way == PUT:
+        state.route.put(to.ctx, to.pe, region(remote), region(local), nbi)
+    else:
+        state.route.get(to.ctx, to.pe, region(remote), region(local), nbi)
+    return 0
+
+
+def put(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cython.bint, call: Name) -> cython.int:
+    heap: p_char = job.direct[to.pe]
+    if heap == NULL:
+        return route_transfer(PUT, to, remote, local, NULL, nbi, call)
+    move(remote, heap + (remote.data - job.heap), local, local.data)
+    ring(cast(pointer[uint32_t], heap))
+    return 0
+
+
+def get(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cython.bint, call: Name) -> cython.int:
+    heap: p_char = job.direct[to.pe]
+    if heap == NULL:
+        return route_transfer(GET, to, remote, local, NULL, nbi, call)
+    return move(local, local.data, remote, heap + (remote.data - job.heap))
+
+
+def put_signal(
+    to: Destination, remote: pointer[Span], local: pointer[Span], signal: pointer[Atomic], nbi: cython.bint, call: Name
+) -> cython.int:
+    if job.routed:
+        return route_transfer(PUT, to, remote, local, signal, nbi, call)
+    move(remote, job.heaps[to.pe] + (remote.data - job.heap), local, local.data)
+    perform(signal, job.heaps[to.pe])
+    return 0
+
+
+def route_order(ctx: int64_t, complete: cython.bint, call: Name) -> cython.int:
+    if job.observed:
+        sites.enter(call)
+    if complete:
+        state.route.quiet(ctx, None)
+    else:
+        state.route.fence(ctx)
+    return 0
+
+
+def fence(ctx: int64_t, call: Name) -> cython.int:
+    if job.routed:
+        route_order(ctx, False, call)
+    thread_fence(RELEASE)
+    return 0
+
+
+def quiet(ctx: int64_t, call: Name) -> cython.int:
+    if job.routed:
+        route_order(ctx, True, call)
+    thread_fence(SEQ_CST)
+    return 0
+
+
+class Direct(Route):
+    """The transport within a node: everything is done by the time that the call returns."""
+
+    def __init__(self) -> None:
+        pass
+
+    def put(self, ctx: int, pe: cython.int, remote: Region, local: Region, nbi: bool) -> None:
+        there: Region = remote.at(pe)
+        move(address(there.span), there.span.data, address(local.span), local.span.data)
+        ring(cast(pointer[uint32_t], job.heaps[pe]))
+
+    def get(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
+        there: Region = remote.at(pe)
+        move(address(local.span), local.span.data, address(there.span), there.span.data)
+
+    def atomic(self, ctx: int, pe: int, amo: Amo) -> int:
+        return amo.apply(pe)
+
+    def put_signal(self, ctx: int, pe: int, remote: Region, local: Region, signal: Amo, nbi: bool) -> None:
+        self.put(ctx, pe, remote, local, nbi)
+        signal.apply(pe)
+
+    def fence(self, ctx: int) -> None:
+        thread_fence(RELEASE)
+
+    def quiet(self, ctx: int, pes: Sequence[int] | None) -> None:
+        thread_fence(SEQ_CST)
+
+    def idle(self) -> None:
+        pass
+
+    drain = reset = close = idle

@@ -1,0 +1,167 @@
+"""The one wait: spin, yield, sleep, and then hand over to the runtime, which looks for deadlocks and failures.
+
+A sleeper sets the low bit of a *bell*, a futex word that writers check. Writers use no fence for that, and plain
+stores ring nothing, so every sleep is also timed: a missed ring costs a nap, never the result.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import cython
+from cython import NULL, address, cast, declare, p_void, pointer
+from cython.cimports.libc.stdint import int64_t, uint32_t
+from cython.cimports.posix.time import CLOCK_MONOTONIC, clock_gettime, timespec
+from cython.cimports.pyshmem.core import state, system
+from cython.cimports.pyshmem.core.records import Describe, Name, Ready, Unchecked, Waiter
+from cython.cimports.pyshmem.core.spans import release_gil, restore_gil
+from cython.cimports.pyshmem.core.state import job
+
+from pyshmem.core import sites
+
+SPINS = declare(cython.int, 2000)
+# In nanoseconds.
+YIELD_FOR = declare(int64_t, 1_000_000)
+SLOW_YIELD = declare(int64_t, 700_000)
+SHORTEST_NAP = declare(int64_t, 50_000)
+LONGEST_NAP = declare(int64_t, 10_000_000)
+WAKE_EVERY = declare(int64_t, 200_000)
+HAND_OVER_AFTER = declare(int64_t, 50_000_000)
+# Between nodes a waiter also serves its peers' requests, and nothing rings when one arrives.
+SERVE_FOR = declare(int64_t, 1_000_000_000)
+SERVING_NAP = declare(int64_t, 100_000)
+
+no_yield_before = declare(int64_t, 0)
+
+
+def now() -> int64_t:
+    time = declare(timespec)
+    clock_gettime(CLOCK_MONOTONIC, address(time))
+    return time.tv_sec * 1_000_000_000 + time.tv_nsec
+
+
+def ring(bell: pointer[uint32_t]) -> cython.void:
+    seen: uint32_t = system.load32(bell, system.RELAXED)
+    if seen & 1 and system.swap_if32(bell, seen, seen + 1) == seen:
+        system.syscall(system.SYS_futex, bell, system.FUTEX_WAKE, 0x7FFFFFFF, NULL, NULL, 0)
+
+
+def idle() -> cython.int:
+    state.route.idle()
+    return 0
+
+
+def doze(waiter: pointer[Waiter], waited: int64_t) -> cython.int:
+    nap = declare(timespec)
+    nap.tv_sec = 0
+    nap.tv_nsec = SERVING_NAP if job.spanning else min(SHORTEST_NAP + waited // 8, LONGEST_NAP)
+    bell: pointer[uint32_t] = waiter.bell
+    unrung: uint32_t = 0
+    seen: uint32_t = 0
+    # Each wake costs the writer a system call, so a stream of unrelated puts is not allowed to pay for many.
+    if waiter.wakes < 8 + waited // WAKE_EVERY:
+        waiter.wakes += 1
+        seen = system.or32(bell, 1, system.SEQ_CST) | 1
+        if waiter.ready(waiter.subject):
+            return 1
+    else:
+        bell = address(unrung)
+    system.syscall(system.SYS_futex, bell, system.FUTEX_WAIT, seen, address(nap), NULL, 0)
+    return 0
+
+
+def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
+    """Wait without the GIL for about ``duration``; 1 if the condition came true."""
+    global no_yield_before
+    start: int64_t = now()
+    time: int64_t = start
+    if waiter.since == 0:
+        waiter.since = start
+    while time - start < duration:
+        if job.routed:
+            idle()
+        if waiter.ready(waiter.subject):
+            return 1
+        before: int64_t = time
+        if time - waiter.since < (SERVE_FOR if job.spanning else YIELD_FOR) and time >= no_yield_before:
+            system.sched_yield()
+            time = now()
+            # A yield to a busy process costs its whole time slice, while a sleeper that is woken runs at once.
+            if time - before > SLOW_YIELD and not job.spanning:
+                no_yield_before = time + min(20 * (time - before), HAND_OVER_AFTER)
+        elif doze(waiter, time - waiter.since):
+            return 1
+        else:
+            time = now()
+    return waiter.ready(waiter.subject)
+
+
+@cython.final
+@cython.cclass
+class LongWait:
+    """A wait in progress, for the runtime to supervise. It is valid only until the supervisor returns."""
+
+    waiter: pointer[Waiter]
+
+    def describe(self) -> Any:
+        """What is awaited; None if that is a transfer, which is bound to end."""
+        return self.waiter.describe(self.waiter.subject)
+
+    def pause(self, seconds: float) -> bool:
+        """Wait a little longer; true once the wait is over."""
+        duration: int64_t = cast(int64_t, seconds * 1e9)
+        with cython.nogil:
+            over = linger(self.waiter, duration)
+        return over != 0
+
+
+def hand_over(waiter: pointer[Waiter]) -> cython.int:
+    pending: LongWait = LongWait.__new__(LongWait)
+    pending.waiter = waiter
+    sites.enter(waiter.call)
+    state.supervisor(pending)
+    return 0
+
+
+def wait(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32_t], call: Name) -> cython.int:
+    """Return once ``ready(subject)`` is true. It is not asked again after that."""
+    for _ in range(1 if job.crowded or job.routed else SPINS):
+        if ready(subject):
+            return 0
+    waiter = declare(Waiter)
+    waiter.ready, waiter.describe, waiter.subject, waiter.bell, waiter.call = ready, describe, subject, bell, call
+    waiter.since = waiter.wakes = 0
+    saved = release_gil()
+    # Called unchecked, so that the GIL is back before an error is passed on.
+    over: cython.int = cast(Unchecked, linger)(address(waiter), HAND_OVER_AFTER)
+    restore_gil(saved)
+    if over == 0:
+        hand_over(address(waiter))
+    return -1 if over < 0 else 0
+
+
+def poll_failed() -> cython.int:
+    """Called when a test finds nothing, since the caller is likely to be in a loop."""
+    if job.routed:
+        idle()
+    if job.crowded:
+        saved = release_gil()
+        system.sched_yield()
+        restore_gil(saved)
+    return 0
+
+
+def ask(subject: p_void) -> cython.int:
+    with cython.gil:
+        return 1 if cast(tuple, subject)[0]() else 0
+
+
+def tell(subject: p_void) -> Any:
+    return cast(tuple, subject)[1]()
+
+
+def until(ready: Callable[[], object], describe: Callable[[], Any], call: str) -> None:
+    """The same wait, for a condition written in Python."""
+    subject = (ready, describe)
+    wait(ask, tell, cast(p_void, subject), cast(pointer[uint32_t], job.heap), call)

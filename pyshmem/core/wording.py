@@ -1,0 +1,57 @@
+"""How reports name PEs and teams."""
+
+from collections.abc import Iterable, Sequence
+
+from pyshmem.core import sites
+from pyshmem.teams import MAX_TEAMS, Layout
+
+MOST_RUNS = 8
+MOST_ACCOUNTS = 32
+
+
+def pes(numbers: Iterable[int]) -> str:
+    """``PE 3``, or ``PEs 0-4, 7``."""
+    runs: list[list[int]] = []
+    for number in numbers:
+        if runs and runs[-1][1] + 1 == number:
+            runs[-1][1] = number
+        else:
+            runs.append([number, number])
+    count = sum(last - first + 1 for first, last in runs)
+    shown = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:MOST_RUNS]]
+    more = f", ... ({count} in all)" if len(runs) > MOST_RUNS else ""
+    return f"PE{'' if count == 1 else 's'} {', '.join(shown)}{more}" if runs else "no PE"
+
+
+def team(handle: int, layout: Layout) -> str:
+    if handle in (0, MAX_TEAMS):
+        return "TEAM_WORLD"
+    return f"{'TEAM_SHARED' if handle == 1 else f'team {handle}'} ({pes(layout.pes)})"
+
+
+def by_pe(accounts: Iterable[tuple[int, str]]) -> str:
+    """One indented entry for each distinct account, headed by the PEs that gave it."""
+    alike: dict[str, list[int]] = {}
+    for pe, account in accounts:
+        alike.setdefault(account, []).append(pe)
+    entries = [f"  {pes(group)}: {account}" for account, group in alike.items()]
+    if len(entries) > MOST_ACCOUNTS:
+        entries[MOST_ACCOUNTS:] = [f"  ... and {len(entries) - MOST_ACCOUNTS} more"]
+    return "\n".join(entries)
+
+
+def pack_account(account: str, site: tuple[str, int], limit: int) -> bytes:
+    place = f"{site[0]}\0{site[1]}\0".encode(errors="replace")[-limit // 2 :]
+    return (place + account.encode(errors="replace"))[:limit]
+
+
+def mismatch(pe: int, call: str, handle: int, layout: Layout, accounts: Sequence[bytes]) -> str:
+    def unpack(packed: bytes) -> str:
+        file, line, account = packed.decode(errors="replace").split("\0", 2)
+        return f"{account}\n      at {sites.quote(file, int(line))}"
+
+    return (
+        f"PE {pe}: {call}: the members of {team(handle, layout)} did not all make the same call\n"
+        f"{by_pe(zip(layout.pes, map(unpack, accounts), strict=True))}\n"
+        "Every member must make the same collective calls, in the same order, with matching arguments."
+    )
