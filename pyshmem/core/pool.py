@@ -152,7 +152,7 @@ def group_of(team: Any, call: Name) -> pointer[Group]:
         return group
     if cast(TeamRef, team).generation:
         raise refusal(call, "the team has been destroyed; split a new one")
-    raise refusal(call, "the team is TEAM_INVALID, as a split gives to a PE that it leaves out; test it with `if team:`")
+    raise refusal(call, "the team is TEAM_INVALID, which a split gives to a PE it leaves out; test it with `if team:`")
 
 
 def group_at(handle: Size) -> pointer[Group]:
@@ -160,7 +160,7 @@ def group_at(handle: Size) -> pointer[Group]:
 
 
 def fill_tables(handle: cython.int) -> cython.int:
-    table: cython.const[int32_t][::1] = layouts[handle].pe_mapping
+    table = declare(cython.const[int32_t][::1], layouts[handle].pe_mapping)
     for entry in range(2 * MAX_PES):
         records[handle].pe_mapping[entry] = table[entry]
     groups[handle].tabled = True

@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+
 from pyshmem.launch import draw_teams
 
 
