@@ -41,6 +41,8 @@ class TransposePlan:
     """The rows and columns that are worked on together, to stay in cache."""
     block: tuple[int, int]
     """The rows and columns that one step moves through registers."""
+    stage: tuple[int, int] | None
+    """The rows and columns that are gathered in a buffer, and then written past the caches; None if none are."""
     key: str
     """Names the compiled variant: plans with equal keys run the same machine code."""
     vector_bytes: int
@@ -48,12 +50,13 @@ class TransposePlan:
     l2_bytes: int
 
     def __str__(self) -> str:
+        staged = f", staged {self.stage[0]} x {self.stage[1]} at a time" if self.stage else ""
         return (
             f"transpose {self.dtype} {self.shape} by {self.perm} -> {self.out_shape}\n"
             f"  platform  {self.vector_bytes}-byte vectors, L1 {self.l1_bytes >> 10} KiB, "
             f"L2 {self.l2_bytes >> 10} KiB\n"
             f"  tiling    {self.tiling}: {self.batches} x ({self.rows} x {self.columns}) "
             f"cells of {self.cell_bytes} bytes\n"
-            f"  tile      {self.tile[0]} x {self.tile[1]}, in blocks of {self.block[0]} x {self.block[1]}\n"
+            f"  tile      {self.tile[0]} x {self.tile[1]}, in blocks of {self.block[0]} x {self.block[1]}{staged}\n"
             f"  key       {self.key}"
         )

@@ -23,12 +23,13 @@ cdef struct View:
     npy_intp size
     bint dense
 
-# A view's axes, free to be reordered and merged.
+# A view's axes, free to be reordered and merged. While it is walked, `data` is the element at `index`.
 cdef struct Layout:
     char* data
     npy_intp ndim
     npy_intp shape[MOST_AXES]
     npy_intp strides[MOST_AXES]
+    npy_intp index[MOST_AXES]
 
 ctypedef void (*MapKernel)(char* first, char* second, char* out, npy_intp count, npy_intp stream) noexcept nogil
 
@@ -58,7 +59,7 @@ cdef struct Geometry:
 ctypedef void (*TransposeKernel)(char* src, char* out, Geometry* geometry) noexcept nogil
 
 cdef enum Method:
-    SQUARE, NARROW, SHORT, SINGLE, DOUBLE, LONG, STAGED, STREAMED
+    SQUARE, NARROW, SHORT, SINGLE, DOUBLE, LONG, STREAMED
 
 cdef struct Tiling:
     Axis outer
@@ -67,7 +68,8 @@ cdef struct Tiling:
     npy_intp piece
     npy_intp block_rows
     npy_intp block_columns
-    TransposeKernel kernel
+    npy_intp stage_rows
+    npy_intp stage_columns
 
 cdef struct Platform:
     npy_intp vector_bytes

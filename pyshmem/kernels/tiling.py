@@ -2,16 +2,18 @@
 """Plans a transpose: reduces it to a batch of matrices of cells, then picks the compiled variant and the tiles."""
 
 import cython
-from cython.cimports.libc.stdlib import labs
+from cython.cimports.libc.stdlib import free, labs, malloc
 from cython.cimports.numpy import npy_intp
 from cython.cimports.pyshmem.kernels.structs import Axis, Geometry, Layout, Method, Platform, Tiling, TransposeKernel
 from cython.cimports.pyshmem.kernels.views import merge_axes, platform, read_platform, sort_axes
 
-_METHOD_NAMES = ("square", "narrow", "short", "single", "double", "long", "staged", "streamed")
+_METHOD_NAMES = ("square", "narrow", "short", "single", "double", "long", "streamed")
 _GROUP_BYTES = cython.declare(npy_intp, 16)
 _LINE_BYTES = cython.declare(npy_intp, 64)
+_CACHE_WAYS = cython.declare(npy_intp, 8)
+_SHORTEST_STREAM_BYTES = cython.declare(npy_intp, 1024)
 
-_kernels = cython.declare(TransposeKernel[8 * 7 * 129])  # by method, log2(piece), and the block side that varies
+_kernels = cython.declare(TransposeKernel[7 * 7 * 129])  # by method, log2(piece), and the block side that varies
 
 
 @cython.cfunc
@@ -98,6 +100,39 @@ def _choose_cells(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) -> cyt
 
 @cython.cfunc
 @cython.nogil
+@cython.exceptval(check=False)
+def _choose_tiles(
+    tiling: cython.pointer[Tiling], machine: cython.pointer[Platform], total_bytes: npy_intp, fresh_out: cython.bint
+) -> cython.void:
+    """A tile is a band of few rows, read from left to right, so that the CPU's prefetcher can follow each row."""
+    geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
+    rows, columns, cell = geometry.rows, geometry.columns, geometry.cell
+    row_bytes: npy_intp = columns.length * cell
+    in_cache: cython.bint = total_bytes <= 2 * machine.l2_bytes
+    band: npy_intp = max(_CACHE_WAYS, (2 * _LINE_BYTES if in_cache else _LINE_BYTES // 2) >> _log2(cell))
+    if row_bytes <= 4 * _LINE_BYTES:  # rows this short are all one stream
+        band = max(band, machine.l1_bytes >> _log2(8 * row_bytes))
+    elif cell == 1:
+        band = max(band, _LINE_BYTES)
+    geometry.tile_rows = max(band, tiling.block_rows)
+    # Each column keeps a line of the result half written until the next band; together they get a part of L2.
+    geometry.tile_columns = max(1 << _log2(machine.l2_bytes // (8 * _LINE_BYTES)), tiling.block_columns)
+
+    tiling.stage_rows = tiling.stage_columns = 0
+    if total_bytes < machine.stream_from_bytes or fresh_out:
+        return
+    if cell >= _SHORTEST_STREAM_BYTES:
+        tiling.method, tiling.piece = Method.STREAMED, _LINE_BYTES
+    elif tiling.method == Method.SQUARE and columns.out % _SHORTEST_STREAM_BYTES == 0:
+        # At such strides those half-written lines evict one another, so whole runs are built in a buffer first.
+        stage_rows: npy_intp = _SHORTEST_STREAM_BYTES // cell
+        stage_columns: npy_intp = machine.l2_bytes // 2 // _SHORTEST_STREAM_BYTES
+        if rows.length >= stage_rows and columns.length >= stage_columns >= 2 * tiling.block_columns:
+            tiling.stage_rows, tiling.stage_columns = stage_rows, stage_columns
+
+
+@cython.cfunc
+@cython.nogil
 @cython.exceptval(-1, check=False)
 def choose_tiling(
     layouts: cython.pointer[Layout], itemsize: cython.Py_ssize_t, fresh_out: cython.bint, tiling: cython.pointer[Tiling]
@@ -109,8 +144,8 @@ def choose_tiling(
     _reduce(layouts, itemsize, tiling)
     if not _choose_registers(tiling, machine.vector_bytes):
         _choose_cells(tiling, machine.vector_bytes)
-    geometry.tile_rows = max(64, tiling.block_rows)
-    geometry.tile_columns = max(64, tiling.block_columns)
+    size: npy_intp = tiling.outer.length * geometry.batches.length * geometry.rows.length * geometry.columns.length
+    _choose_tiles(tiling, machine, size * geometry.cell, fresh_out)
     return 0
 
 
@@ -134,10 +169,69 @@ def _load_kernel(tiling: cython.pointer[Tiling], kernel: cython.pointer[Transpos
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def find_kernel(tiling: cython.pointer[Tiling]) -> cython.int:
+def _run_kernel(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char) -> cython.int:
     side: npy_intp = tiling.block_columns if tiling.method == Method.NARROW else tiling.block_rows
-    kernel: cython.pointer[TransposeKernel] = _kernels + (tiling.method * 7 + _log2(tiling.piece)) * 129 + side
-    if kernel[0] == cython.NULL:
-        _load_kernel(tiling, kernel)
-    tiling.kernel = kernel[0]
+    number: npy_intp = (tiling.method * 7 + _log2(tiling.piece)) * 129 + side
+    if _kernels[number] == cython.NULL:
+        _load_kernel(tiling, _kernels + number)
+    _kernels[number](src, out, cython.address(tiling.geometry))
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(check=False)
+def _part(length: npy_intp, start: npy_intp, usual: npy_intp) -> npy_intp:
+    """The last part takes in what would be left over, so that none is smaller than a block."""
+    return usual if length - start >= usual + usual // 2 else length - start
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def _run_staged(
+    tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char, buffer: cython.p_char
+) -> cython.int:
+    """Transposes one matrix, part by part, into the buffer, and streams it from there."""
+    rows, columns, cell = tiling.geometry.rows, tiling.geometry.columns, tiling.geometry.cell
+    fill: Tiling = tiling[0]
+    fill.geometry.batches.length = 1
+    drain: Tiling = fill
+    drain.method, drain.piece, drain.block_rows, drain.block_columns = Method.STREAMED, _LINE_BYTES, 1, 1
+    drain.geometry.rows.length = 1
+    top: npy_intp = 0
+    while top < rows.length:
+        height: npy_intp = _part(rows.length, top, tiling.stage_rows)
+        pitch: npy_intp = (height * cell // _LINE_BYTES + 1 | 1) * _LINE_BYTES  # an odd number of lines uses every set
+        left: npy_intp = 0
+        while left < columns.length:
+            width: npy_intp = _part(columns.length, left, tiling.stage_columns)
+            fill.geometry.rows.length, fill.geometry.columns = height, Axis(width, cell, pitch)
+            drain.geometry.cell, drain.geometry.columns = height * cell, Axis(width, pitch, columns.out)
+            _run_kernel(cython.address(fill), src + top * rows.src + left * cell, buffer)
+            _run_kernel(cython.address(drain), buffer, out + left * columns.out + top * cell)
+            left += width
+        top += height
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def run_tiling(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char) -> cython.int:
+    outer, batches = tiling.outer, tiling.geometry.batches
+    buffer: cython.p_char = cython.NULL
+    if tiling.stage_rows:  # with room for the largest parts
+        buffer = cython.cast(cython.p_char, malloc(4 * tiling.stage_columns * _SHORTEST_STREAM_BYTES))
+    try:
+        for _ in range(outer.length):
+            if buffer == cython.NULL:
+                _run_kernel(tiling, src, out)
+            else:
+                aligned: cython.p_char = buffer + (-cython.cast(cython.size_t, buffer) & (_LINE_BYTES - 1))
+                for batch in range(batches.length):
+                    _run_staged(tiling, src + batch * batches.src, out + batch * batches.out, aligned)
+            src, out = src + outer.src, out + outer.out
+    finally:
+        free(buffer)
     return 0

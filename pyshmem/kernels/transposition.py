@@ -12,7 +12,7 @@ from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.numpy import npy_intp
 from cython.cimports.pyshmem.kernels.structs import NPY_ITEM_REFCOUNT, Geometry, Layout, Platform, Tiling, View
-from cython.cimports.pyshmem.kernels.tiling import choose_tiling, find_kernel, variant_of
+from cython.cimports.pyshmem.kernels.tiling import choose_tiling, run_tiling, variant_of
 from cython.cimports.pyshmem.kernels.views import (
     lay_out,
     look_at,
@@ -149,12 +149,7 @@ def _run(out: cython.pointer[View], layouts: cython.pointer[Layout], fresh_out: 
         return 0
     lay_out(out, layouts)
     choose_tiling(layouts, out.itemsize, fresh_out, cython.address(tiling))
-    find_kernel(cython.address(tiling))
-    for at in range(tiling.outer.length):
-        tiling.kernel(
-            layouts[1].data + at * tiling.outer.src, out.data + at * tiling.outer.out, cython.address(tiling.geometry)
-        )
-    return 0
+    return run_tiling(cython.address(tiling), layouts[1].data, out.data)
 
 
 @cython.cfunc
@@ -253,6 +248,7 @@ def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
         cell_bytes=geometry.cell,
         tile=(min(geometry.tile_rows, geometry.rows.length), min(geometry.tile_columns, geometry.columns.length)),
         block=(tiling.block_rows, tiling.block_columns),
+        stage=(tiling.stage_rows, tiling.stage_columns) if tiling.stage_rows else None,
         key="{}-{}B-{}x{}".format(*variant_of(cython.address(tiling))),
         vector_bytes=machine.vector_bytes,
         l1_bytes=machine.l1_bytes,

@@ -2,15 +2,14 @@
 """Feeds arrays of any layout to an elementwise kernel, which itself takes only contiguous runs."""
 
 import cython
-from cython.cimports.libc.string import memcpy
+from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import MOST_AXES, Layout, MapJob, View
+from cython.cimports.pyshmem.kernels.structs import Layout, MapJob, View
 from cython.cimports.pyshmem.kernels.views import lay_out, merge_axes, sort_axes
 
 _BUFFER_BYTES = cython.declare(npy_intp, 4096)
-_SHORTEST_DIRECT_BYTES = cython.declare(
-    npy_intp, 1024
-)  # on shorter runs, the kernel's ragged end costs more than a copy
+# On shorter rows, the kernel's ragged end costs more than a copy.
+_SHORTEST_DIRECT_BYTES = cython.declare(npy_intp, 512)
 
 
 @cython.cfunc
@@ -18,84 +17,68 @@ _SHORTEST_DIRECT_BYTES = cython.declare(
 @cython.nogil
 @cython.exceptval(check=False)
 def _copy_items(
-    to: cython.p_char, to_step: npy_intp, source: cython.p_char, step: npy_intp, count: npy_intp, size: npy_intp
+    items: cython.p_char, step: npy_intp, buffer: cython.p_char, count: npy_intp, store: cython.bint, size: npy_intp
 ) -> cython.void:
-    while count >= 4:
-        memcpy(to, source, size)
-        memcpy(to + to_step, source + step, size)
-        memcpy(to + 2 * to_step, source + 2 * step, size)
-        memcpy(to + 3 * to_step, source + 3 * step, size)
-        to, source, count = to + 4 * to_step, source + 4 * step, count - 4
-    for at in range(count):
-        memcpy(to + at * to_step, source + at * step, size)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _copy_run(
-    to: cython.p_char, to_step: npy_intp, source: cython.p_char, step: npy_intp, count: npy_intp, size: npy_intp
-) -> cython.void:
-    # A constant size turns each memcpy into one load and one store.
-    if to_step == step == size and count > 4:
-        memcpy(to, source, count * size)
-    elif size == 4:
-        _copy_items(to, to_step, source, step, count, 4)
-    elif size == 2:
-        _copy_items(to, to_step, source, step, count, 2)
-    elif size == 8:
-        _copy_items(to, to_step, source, step, count, 8)
+    if store:
+        for at in range(count):
+            memcpy(items + at * step, buffer + at * size, size)
+    elif step == 2 * size:  # common enough to be worth a loop that the C compiler can vectorise
+        for at in range(count):
+            memcpy(buffer + at * size, items + 2 * at * size, size)
     else:
-        _copy_items(to, to_step, source, step, count, 1)
+        while count >= 8:
+            for at in range(8):
+                memcpy(buffer + at * size, items + at * step, size)
+            items, buffer, count = items + 8 * step, buffer + 8 * size, count - 8
+        for at in range(count):
+            memcpy(buffer + at * size, items + at * step, size)
 
 
 @cython.cfunc
+@cython.inline
 @cython.nogil
 @cython.exceptval(check=False)
-def _locate(layout: cython.pointer[Layout], position: npy_intp, index: cython.pointer[npy_intp]) -> cython.p_char:
-    """The address of the element at a flat position; its coordinates go to ``index``."""
-    address: cython.p_char = layout.data
-    for axis in range(layout.ndim - 1, 0, -1):
-        index[axis], position = position % layout.shape[axis], position // layout.shape[axis]
-        address += index[axis] * layout.strides[axis]
-    index[0] = position
-    return address + position * layout.strides[0]
+def _left_in_row(layout: cython.pointer[Layout]) -> npy_intp:
+    return layout.shape[layout.ndim - 1] - layout.index[layout.ndim - 1]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def _advance(layout: cython.pointer[Layout], count: npy_intp) -> cython.void:
+    """Moves ``data`` and ``index`` on, by no more than is left in the row."""
+    for axis in range(layout.ndim - 1, -1, -1):
+        if layout.index[axis] + count < layout.shape[axis]:
+            layout.index[axis] += count
+            layout.data += count * layout.strides[axis]
+            return
+        layout.data -= layout.index[axis] * layout.strides[axis]
+        layout.index[axis], count = 0, 1
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _exchange(
-    layout: cython.pointer[Layout],
-    position: npy_intp,
-    count: npy_intp,
-    buffer: cython.p_char,
-    size: npy_intp,
-    store: cython.bint,
+    layout: cython.pointer[Layout], count: npy_intp, buffer: cython.p_char, size: npy_intp, store: cython.bint
 ) -> cython.void:
-    """Copies ``count`` elements, from a flat position on, to the buffer; or from it, if ``store``."""
-    index = cython.declare(npy_intp[MOST_AXES])
-    last: npy_intp = layout.ndim - 1
-    step: npy_intp = layout.strides[last]
-    row: cython.p_char = _locate(layout, position, index)
-    skipped: npy_intp = index[last]
-    row -= skipped * step
-    while True:
-        run: npy_intp = min(count, layout.shape[last] - skipped)
-        if store:
-            _copy_run(row + skipped * step, step, buffer, size, run, size)
+    """Copies the next ``count`` elements to the buffer; or from it, if ``store``."""
+    step: npy_intp = layout.strides[layout.ndim - 1]
+    while count:
+        run: npy_intp = min(count, _left_in_row(layout))
+        if step == size and run > 4:
+            memcpy(layout.data if store else buffer, buffer if store else layout.data, run * size)
+        elif size == 4:  # a constant size turns each memcpy into one load and one store
+            _copy_items(layout.data, step, buffer, run, store, 4)
+        elif size == 2:
+            _copy_items(layout.data, step, buffer, run, store, 2)
+        elif size == 8:
+            _copy_items(layout.data, step, buffer, run, store, 8)
         else:
-            _copy_run(buffer, size, row + skipped * step, step, run, size)
-        buffer, count, skipped = buffer + run * size, count - run, 0
-        if count == 0:
-            return
-        axis: npy_intp = last - 1
-        while index[axis] == layout.shape[axis] - 1:
-            row -= index[axis] * layout.strides[axis]
-            index[axis] = 0
-            axis -= 1
-        index[axis] += 1
-        row += layout.strides[axis]
+            _copy_items(layout.data, step, buffer, run, store, 1)
+        _advance(layout, run)
+        buffer, count = buffer + run * size, count - run
 
 
 @cython.cfunc
@@ -106,7 +89,6 @@ def _run_strided(job: cython.pointer[MapJob]) -> cython.void:
     slots = cython.declare(cython.int[3])
     direct = cython.declare(cython.bint[3])
     addresses = cython.declare(cython.p_char[3])
-    index = cython.declare(npy_intp[MOST_AXES])
     buffers = cython.declare(cython.char[3 * 4096])
     size: npy_intp = job.operands[2].itemsize
 
@@ -125,29 +107,26 @@ def _run_strided(job: cython.pointer[MapJob]) -> cython.void:
         merge_axes(layout, 1)
         if layout.ndim == 0:
             layout.ndim, layout.shape[0], layout.strides[0] = 1, 1, size
-        run: npy_intp = layout.shape[layout.ndim - 1]
-        direct[at] = layout.strides[layout.ndim - 1] == size and (
-            layout.ndim == 1 or run * size >= _SHORTEST_DIRECT_BYTES
-        )
+        memset(layout.index, 0, layout.ndim * cython.sizeof(npy_intp))
+        long_rows: cython.bint = layout.ndim == 1 or _left_in_row(layout) * size >= _SHORTEST_DIRECT_BYTES
+        direct[at] = long_rows and layout.strides[layout.ndim - 1] == size
 
-    position: npy_intp = 0
-    while position < job.count:
-        count: npy_intp = job.count - position
+    buffered: npy_intp = _BUFFER_BYTES // size
+    left: npy_intp = job.count
+    while left:
+        count: npy_intp = left
         for at in range(arrays):
-            layout = layouts + at
+            count = min(count, _left_in_row(layouts + at) if direct[at] else buffered)
+        for at in range(arrays):
+            addresses[slots[at]] = layouts[at].data if direct[at] else buffers + at * _BUFFER_BYTES
             if direct[at]:
-                addresses[slots[at]] = _locate(layout, position, index)
-                count = min(count, layout.shape[layout.ndim - 1] - index[layout.ndim - 1])
-            else:
-                addresses[slots[at]] = buffers + at * _BUFFER_BYTES
-                count = min(count, _BUFFER_BYTES // size)
-        for at in range(1, arrays):
-            if not direct[at]:
-                _exchange(layouts + at, position, count, buffers + at * _BUFFER_BYTES, size, False)
+                _advance(layouts + at, count)
+            elif at:
+                _exchange(layouts + at, count, addresses[slots[at]], size, False)
         job.kernel(addresses[0], addresses[1], addresses[2], count, False)
         if not direct[0]:
-            _exchange(layouts, position, count, buffers, size, True)
-        position += count
+            _exchange(layouts, count, buffers, size, True)
+        left -= count
 
 
 @cython.cfunc

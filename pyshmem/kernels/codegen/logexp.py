@@ -13,13 +13,21 @@ _SQRT_HALF_BITS = 0x3F3504F3
 _SERIES_TERMS = 48
 
 
+def _horner(x: Value, coefficients: list[float]) -> Value:
+    total = x.like(coefficients[-1])
+    for coefficient in coefficients[-2::-1]:
+        total = total.intrinsic("fmuladd", x, coefficient)
+    return total
+
+
 def _approximate(x: Value, series: list[float], low: float, high: float, terms: int) -> Value:
     """A power series on [low, high], in few terms: interpolating at Chebyshev points is close to the best fit."""
     fit = Chebyshev.interpolate(Polynomial(series), terms - 1, domain=[low, high]).convert(kind=Polynomial)
-    total = x.like(fit.coef[-1])
-    for coefficient in fit.coef[-2::-1]:
-        total = total.intrinsic("fmuladd", x, coefficient)
-    return total
+    constant, *rest = fit.coef
+    # Odd and even powers make two chains, each half as long to wait for. The constant comes last, to round least.
+    square = x * x
+    slope = x.intrinsic("fmuladd", _horner(square, rest[1::2]), _horner(square, rest[::2]))
+    return x.intrinsic("fmuladd", slope, constant)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from llvmlite import ir
+from numba.core import cgutils
 
+from pyshmem.kernels.codegen.machine import CACHE_LINE
 from pyshmem.kernels.codegen.vector import ADDRESS, I8, I64, Value, define, loop
 
 GROUP_BYTES = 16
@@ -109,23 +111,32 @@ def _move_short(block: Block, lane: Any, side: int, rows: int, columns: int) -> 
             block.out.offset(GROUP_BYTES * (index * len(registers) + at)).store(run)
 
 
+def _move_piece(src: Value, out: Value, at: Value | int, piece: int) -> None:
+    out.offset(at).store(src.offset(at).load(I8, piece) if piece > 8 else src.offset(at).load(ir.IntType(8 * piece)))
+
+
 def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: int) -> None:
     """Cell by cell. A cell is one piece ("single"), two that may overlap ("double"), or more ("long")."""
-
-    def move_piece(at: Value | int) -> None:
-        for row in range(rows):
-            cell = block.src.offset(block.src_stride * row).offset(at)
-            value = cell.load(I8, piece) if piece > 8 else cell.load(ir.IntType(8 * piece))
-            block.out.offset(block.out_stride * row).offset(at).store(value)
-
     last = cell_bytes - piece
-    if method == "long":
-        with loop(0, last, piece) as at:
-            move_piece(at)
-    else:
-        move_piece(0)
-    if method != "single":
-        move_piece(last)
+    for row in range(rows):
+        src, out = block.src.offset(block.src_stride * row), block.out.offset(block.out_stride * row)
+        if method == "long":
+            with loop(0, last, piece) as at:
+                _move_piece(src, out, at, piece)
+        elif method == "double":
+            _move_piece(src, out, 0, piece)
+        _move_piece(src, out, 0 if method == "single" else last, piece)
+
+
+def _stream_cell(src: Value, out: Value, cell_bytes: Value) -> None:
+    """Writes the whole cache lines of a cell past the caches."""
+    head = ((cell_bytes.like(0) - out.apply("ptrtoint", I64)) & (CACHE_LINE - 1)).at_most(cell_bytes)
+    tail = head + ((cell_bytes - head) & -CACHE_LINE)
+    with loop(head, tail, CACHE_LINE) as at:
+        out.offset(at).stream(src.offset(at).load(I64, CACHE_LINE // 8), CACHE_LINE)
+    for start, stop in ((head.like(0), head), (tail, cell_bytes)):
+        with out.builder.if_then((start < stop).ir):
+            cgutils.raw_memcpy(out.builder, out.offset(start).ir, src.offset(start).ir, (stop - start).ir, 1)
 
 
 _REGISTER_MOVES: dict[str, Callable[[Block, Any, int, int, int], None]] = {
@@ -152,8 +163,8 @@ def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows
             rows.out = columns.src = cell.like(piece)
         with (
             loop(0, batches.length, 1) as batch,
-            loop(0, rows.length, tile_rows) as top,
             loop(0, columns.length, tile_columns) as left,
+            loop(0, rows.length, tile_rows) as top,
             _blocks(left, tile_columns, columns.length, block_columns) as column,
             _blocks(top, tile_rows, rows.length, block_rows) as row,
         ):
@@ -162,5 +173,9 @@ def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows
             if method in _REGISTER_MOVES:
                 block = Block(source, target, rows.src, columns.out)
                 _REGISTER_MOVES[method](block, ir.IntType(8 * piece), GROUP_BYTES // piece, block_rows, block_columns)
+            elif method == "streamed":
+                _stream_cell(source, target, cell)
             else:
                 _move_cells(Block(source, target, rows.src, rows.out), method, cell, piece, block_rows)
+        if method == "streamed":
+            out.builder.fence("seq_cst")
