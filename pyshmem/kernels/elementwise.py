@@ -236,7 +236,7 @@ def _run(job: cython.pointer[MapJob]) -> cython.int:
     out: cython.pointer[View] = job.operands[2]
     # A result that cannot stay in cache is written past it. Not so if its lines are in cache when they are written:
     # in place, or in new pages that the system has just cleared.
-    cached: cython.bint = job.fresh_out or out.data == job.operands[0].data or out.data == job.operands[1].data
+    cached: cython.bint = out.data == job.operands[0].data or out.data == job.operands[1].data
     aligned: cython.bint = cython.cast(cython.size_t, out.data) & (out.itemsize - 1) == 0
     if job.count:
         run_map(job, aligned and not cached and job.count * out.itemsize >= platform().stream_from_bytes)

@@ -59,7 +59,7 @@ cdef struct Geometry:
 ctypedef void (*TransposeKernel)(char* src, char* out, Geometry* geometry) noexcept nogil
 
 cdef enum Method:
-    SQUARE, NARROW, SHORT, SINGLE, DOUBLE, LONG, STREAMED
+    SQUARE, NARROW, SHORT, TINY, SINGLE, DOUBLE, LONG, STREAMED
 
 cdef struct Tiling:
     Axis outer

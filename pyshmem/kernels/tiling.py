@@ -7,13 +7,14 @@ from cython.cimports.numpy import npy_intp
 from cython.cimports.pyshmem.kernels.structs import Axis, Geometry, Layout, Method, Platform, Tiling, TransposeKernel
 from cython.cimports.pyshmem.kernels.views import merge_axes, platform, read_platform, sort_axes
 
-_METHOD_NAMES = ("square", "narrow", "short", "single", "double", "long", "streamed")
+_METHOD_NAMES = ("square", "narrow", "short", "tiny", "single", "double", "long", "streamed")
 _GROUP_BYTES = cython.declare(npy_intp, 16)
 _LINE_BYTES = cython.declare(npy_intp, 64)
+_TINY_SIDE = cython.declare(npy_intp, 7)
 _CACHE_WAYS = cython.declare(npy_intp, 8)
 _SHORTEST_STREAM_BYTES = cython.declare(npy_intp, 1024)
 
-_kernels = cython.declare(TransposeKernel[7 * 7 * 129])  # by method, log2(piece), and the block side that varies
+_kernels = cython.declare(TransposeKernel[8 * 7 * 129])  # by method, log2(piece), and the block side that varies
 
 
 @cython.cfunc
@@ -74,7 +75,9 @@ def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) ->
     side: npy_intp = _GROUP_BYTES >> _log2(cell)
     widest: npy_intp = vector_bytes >> _log2(cell)
     tiling.piece = cell
-    if rows.length >= side and columns.length >= side:
+    if tiling.geometry.batches.length >= 16 and max(rows.length, columns.length) <= _TINY_SIDE:
+        tiling.method, tiling.block_rows, tiling.block_columns = Method.TINY, rows.length, columns.length
+    elif rows.length >= side and columns.length >= side:
         tiling.method, tiling.block_columns = Method.SQUARE, side
         tiling.block_rows = widest if rows.length >= widest else side
     elif rows.length >= 2 * widest and rows.src == columns.length * cell:
@@ -119,7 +122,7 @@ def _choose_tiles(
     geometry.tile_columns = max(1 << _log2(machine.l2_bytes // (8 * _LINE_BYTES)), tiling.block_columns)
 
     tiling.stage_rows = tiling.stage_columns = 0
-    if total_bytes < machine.stream_from_bytes or fresh_out:
+    if total_bytes < machine.stream_from_bytes:
         return
     if cell >= _SHORTEST_STREAM_BYTES:
         tiling.method, tiling.piece = Method.STREAMED, _LINE_BYTES
@@ -171,6 +174,8 @@ def _load_kernel(tiling: cython.pointer[Tiling], kernel: cython.pointer[Transpos
 @cython.exceptval(-1, check=False)
 def _run_kernel(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char) -> cython.int:
     side: npy_intp = tiling.block_columns if tiling.method == Method.NARROW else tiling.block_rows
+    if tiling.method == Method.TINY:
+        side += (_TINY_SIDE + 1) * tiling.block_columns
     number: npy_intp = (tiling.method * 7 + _log2(tiling.piece)) * 129 + side
     if _kernels[number] == cython.NULL:
         _load_kernel(tiling, _kernels + number)

@@ -62,7 +62,19 @@ def emit_map(
         to_boundary = (size.like(0) - out.apply("ptrtoint", I64)) & (alignment - item_bytes)
         head = ((size > _ALIGN_FROM_BYTES) | (stream > 0)).select(to_boundary.at_most(size), 0)
         tail = head + ((size - head) & -step)
-        for name, start, stop in (("part", size.like(0), head), ("vectors", head, tail), ("part", tail, size)):
-            with out.builder.if_then((start < stop).ir):
-                moved = [source.offset(start) if at in arrays else source for at, source in enumerate(starts)]
-                call(name, moved, out.offset(start), stop - start, stream)
+
+        def run(name: str, start: Value, stop: Value, stream: Value) -> None:
+            moved = [source.offset(start) if at in arrays else source for at, source in enumerate(starts)]
+            call(name, moved, out.offset(start), stop - start, stream)
+
+        # Unless the work is in place, a ragged end is done sooner as a whole vector that overlaps the middle.
+        may_repeat, zero = size > step - 1, size.like(0)
+        for at in arrays:
+            may_repeat &= ~starts[at].equals(out)
+        for start, stop, vector in ((zero, head, zero), (tail, size, size - step)):
+            with out.builder.if_then((start < stop).ir), out.builder.if_else(may_repeat.ir) as (repeat, pad):
+                with repeat:
+                    run("vectors", vector, vector + step, zero)
+                with pad:
+                    run("part", start, stop, zero)
+        run("vectors", head, tail, stream)

@@ -116,14 +116,20 @@ def _move_piece(src: Value, out: Value, at: Value | int, piece: int) -> None:
 
 
 def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: int) -> None:
-    """Cell by cell. A cell is one piece ("single"), two that may overlap ("double"), or more ("long")."""
+    """Cell by cell. A cell is one piece ("single"), two that may overlap ("double"), or more ("long").
+
+    "spilled" is "double" in one move of two pieces: the excess lands on the next row's cell, which is written next.
+    """
     last = cell_bytes - piece
     for row in range(rows):
         src, out = block.src.offset(block.src_stride * row), block.out.offset(block.out_stride * row)
+        if method == "spilled" and row < rows - 1:
+            _move_piece(src, out, 0, 2 * piece)
+            continue
         if method == "long":
             with loop(0, last, piece) as at:
                 _move_piece(src, out, at, piece)
-        elif method == "double":
+        elif method != "single":
             _move_piece(src, out, 0, piece)
         _move_piece(src, out, 0 if method == "single" else last, piece)
 
@@ -153,12 +159,25 @@ def _blocks(start: Value, tile: Value, size: Value, block: int) -> Iterator[Valu
         yield at.at_most(size - block) if block > 1 else at
 
 
+def _move_tiny(src: Value, out: Value, axes: list[Axis], piece: int, height: int, width: int) -> None:
+    """Whole matrices in straight code, where loops over rows and columns would cost more than the moves."""
+    batches, rows, columns = axes
+    with loop(0, batches.length, 1) as batch:
+        source, target = src.offset(batch * batches.src), out.offset(batch * batches.out)
+        for column, row in itertools.product(range(width), range(height)):
+            cell = source.offset(rows.src * row).offset(column * piece)
+            _move_piece(cell, target.offset(columns.out * column).offset(row * piece), 0, piece)
+
+
 def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows: int, block_columns: int) -> None:
     """``piece`` is the bytes of a cell, or of the part of one that moves at once."""
     with define(module, symbol, [ADDRESS] * 3) as (src, out, geometry):
         fields = (geometry.offset(8 * at).load(I64) for at in itertools.count())
-        batches, rows, columns = (Axis(*itertools.islice(fields, 3)) for _ in range(3))
+        batches, rows, columns = axes = [Axis(*itertools.islice(fields, 3)) for _ in range(3)]
         cell, tile_rows, tile_columns = itertools.islice(fields, 3)
+        if method == "tiny":
+            _move_tiny(src, out, axes, piece, block_rows, block_columns)
+            return
         if method in _REGISTER_MOVES:
             rows.out = columns.src = cell.like(piece)
         with (
