@@ -199,7 +199,7 @@ def main(words: list[str]) -> None:
         torch.set_num_threads(1)
     print(
         f"Median nanoseconds per element, on one thread. The goal is the given multiple of the faster peer's speed; "
-        f"{COPY_GOAL}x a copy's time also meets a goal up to 2x. Errors are the worst of up to {ERROR_SAMPLE} results.\n"
+        f"{COPY_GOAL}x a copy's time also meets a goal up to 2x. Errors: worst of the first {ERROR_SAMPLE} results.\n"
     )
     titles = ["Kernel", "Ours", "Copy", "NumPy", "PyTorch", "Peer / ours", "Ours / copy", "Goal"]
     titles.append("Error in ulp: ours / NumPy / PyTorch")
