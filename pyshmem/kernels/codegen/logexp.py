@@ -23,11 +23,7 @@ def _horner(x: Value, coefficients: list[float]) -> Value:
 def _approximate(x: Value, series: list[float], low: float, high: float, terms: int) -> Value:
     """A power series on [low, high], in few terms: interpolating at Chebyshev points is close to the best fit."""
     fit = Chebyshev.interpolate(Polynomial(series), terms - 1, domain=[low, high]).convert(kind=Polynomial)
-    constant, *rest = fit.coef
-    # Odd and even powers make two chains, each half as long to wait for. The constant comes last, to round least.
-    square = x * x
-    slope = x.intrinsic("fmuladd", _horner(square, rest[1::2]), _horner(square, rest[::2]))
-    return x.intrinsic("fmuladd", slope, constant)
+    return _horner(x, fit.coef.tolist())
 
 
 @dataclass(frozen=True)
@@ -45,22 +41,24 @@ class Accuracy:
     def widen(self, x: Value) -> Value:
         return x.convert("fpext", self.lane)
 
-    def log2(self, x: Value, scaled_by: Value | int = 0) -> Value:
-        """Of ``x / 2**scaled_by``, for positive, normal float32 ``x``."""
+    def reduce(self, x: Value, scaled_by: Value | int = 0) -> list[Value]:
+        """Positive, normal float32 ``x / 2**scaled_by`` as a power of two and a small rest, for ``log2``."""
         # With the mantissa in [sqrt(1/2), sqrt(2)), nothing cancels near x = 1.
         shifted = x.bits() - _SQRT_HALF_BITS
         exponent = ((shifted >> SINGLE.mantissa_bits) - scaled_by).convert("sitofp", self.lane)
         mantissa = ((shifted & ((1 << SINGLE.mantissa_bits) - 1)) + _SQRT_HALF_BITS).view(F32)
         f = self.widen(mantissa - 1)
+        # One division halves the polynomial; float32 could not afford its rounding error.
+        return [exponent, f / (f + 2) if self.work == DOUBLE else f]
+
+    def log2(self, exponent: Value, rest: Value) -> Value:
         if self.work == DOUBLE:
-            # One division halves the polynomial; float32 could not afford its rounding error.
-            s = f / (f + 2)
             series = [2 / (2 * k + 1) / math.log(2) for k in range(_SERIES_TERMS)]
-            ratio = _approximate(s * s, series, 0, (3 - math.sqrt(8)) ** 2, self.log_terms)
-            return s.intrinsic("fmuladd", ratio, exponent)
-        series = [(-1) ** k / (k + 1) / math.log(2) for k in range(_SERIES_TERMS)]
-        ratio = _approximate(f, series, math.sqrt(0.5) - 1, math.sqrt(2) - 1, self.log_terms)
-        return f.intrinsic("fmuladd", ratio, exponent)
+            ratio = _approximate(rest * rest, series, 0, (3 - math.sqrt(8)) ** 2, self.log_terms)
+        else:
+            series = [(-1) ** k / (k + 1) / math.log(2) for k in range(_SERIES_TERMS)]
+            ratio = _approximate(rest, series, math.sqrt(0.5) - 1, math.sqrt(2) - 1, self.log_terms)
+        return rest.intrinsic("fmuladd", ratio, exponent)
 
     def _split_exp2(self, t: Value) -> tuple[Value, Value]:
         """``2**t`` as a factor near 1, and a whole power of two in the exponent field's position."""
@@ -89,4 +87,4 @@ class Accuracy:
 
 FOR_16_BITS = Accuracy(SINGLE, log_terms=7, exp_terms=4)
 FOR_32_BITS = Accuracy(SINGLE, log_terms=9, exp_terms=5)
-BEYOND_32_BITS = Accuracy(DOUBLE, log_terms=5, exp_terms=7)
+BEYOND_32_BITS = Accuracy(DOUBLE, log_terms=5, exp_terms=6)

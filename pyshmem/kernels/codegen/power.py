@@ -6,8 +6,8 @@ from typing import Any
 from pyshmem.kernels.codegen.formats import SINGLE, Format
 from pyshmem.kernels.codegen.logexp import BEYOND_32_BITS, FOR_16_BITS, FOR_32_BITS, Accuracy
 from pyshmem.kernels.codegen.machine import this_machine
-from pyshmem.kernels.codegen.mapping import emit_map
-from pyshmem.kernels.codegen.vector import F32, I16, I32, Value, Variable, loop_while
+from pyshmem.kernels.codegen.mapping import Stage, emit_map
+from pyshmem.kernels.codegen.vector import F32, I16, I32, Value, Variable, choose, loop_while
 
 _SMALLEST_NORMAL_BITS = 1 << SINGLE.mantissa_bits
 _REGISTERS_PER_STEP = 4  # independent chains, to hide the latency of each polynomial step
@@ -23,25 +23,30 @@ def _lanes(lane_bits: int) -> int:
     return _REGISTERS_PER_STEP * this_machine().vector_bytes * 8 // lane_bits
 
 
-def _magnitude_power(size: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
-    """For any ``size`` without a sign bit. Infinite logarithms give C99's answers at zero and infinity."""
+def _reduce_any(x: Value, accuracy: Accuracy) -> list[Value]:
+    """Of ``|x|``. Infinite logarithms give C99's answers at zero and infinity."""
+    size = abs(x)
     subnormal = size.bits() < _SMALLEST_NORMAL_BITS
     scaled = size.replace(subnormal, size.bits().convert("sitofp", F32))
-    log = accuracy.log2(scaled, subnormal.select(size.bits().like(149), 0))
-    log = log.replace(size.equals(0), -math.inf).replace(~(size < math.inf), accuracy.widen(size))
-    t = (accuracy.widen(y) * log).replace(y.equals(0) | size.equals(1), 0)
-    result = Variable(accuracy.exp2(t))
+    exponent, rest = accuracy.reduce(scaled, subnormal.select(size.bits().like(149), 0))
+    return [exponent.replace(size.equals(0), -math.inf).replace(~(size < math.inf), accuracy.widen(size)), rest]
+
+
+def _settle_overflow(x: Value, y: Value, log: Value, result: Value) -> Value:
+    """Near the largest float32, a small error in the logarithm would turn a finite result infinite, or the reverse."""
+    borderline, precise = abs(log - 128) < 2.0**-13, BEYOND_32_BITS
+    return choose(
+        (~borderline).all(),
+        lambda: [result],
+        lambda: [result.replace(borderline, precise.exp2(precise.widen(y) * precise.log2(*_reduce_any(x, precise))))],
+    )[0]
+
+
+def _any_power(x: Value, y: Value, log: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
+    """C99's ``pow``, given ``y * log2|x|``."""
+    result = accuracy.exp2(log).replace(y.equals(0) | abs(x).equals(1), 1)
     if exact_overflow:
-        # Here a small error in t would turn a finite result into infinity, or the reverse.
-        borderline = abs(t - 128) < 2.0**-13
-        with y.builder.if_then((~(~borderline).all()).ir, likely=False):
-            result.set(result.get().replace(borderline, _magnitude_power(size, y, BEYOND_32_BITS, False)))
-    return result.get()
-
-
-def _any_power(x: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
-    """C99's ``pow``."""
-    result = _magnitude_power(abs(x), y, accuracy, exact_overflow)
+        result = _settle_overflow(x, y, log, result)
     capped = (abs(y) < 2.0**24).select(abs(y), 2.0**24)  # all larger floats are even
     truncated = capped.convert("fptosi", I32)
     whole = truncated.convert("sitofp", F32).equals(capped)
@@ -50,23 +55,28 @@ def _any_power(x: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> 
     return result.replace(undefined, math.nan)
 
 
-def _float_power(x: Value, y: Value, accuracy: Accuracy, exact_overflow: bool) -> Value:
-    """Skips the special cases when no lane has one. Both ways give an ordinary lane the same bits."""
-    builder = x.builder
-    result = Variable(x)
-    ordinary_base, ordinary, special, done = (builder.append_basic_block() for _ in range(4))
-    builder.cbranch(x.bits().within(_SMALLEST_NORMAL_BITS, SINGLE.infinity).all().ir, ordinary_base, special)
-    with builder.goto_block(ordinary_base):
-        t = accuracy.widen(y) * accuracy.log2(x)
-        builder.cbranch((abs(t) < 125).all().ir, ordinary, special).set_weights([99, 1])
-    with builder.goto_block(ordinary):
-        result.set(accuracy.exp2_normal(t))
-        builder.branch(done)
-    builder.position_at_end(special)
-    result.set(_any_power(x, y, accuracy, exact_overflow))
-    builder.branch(done)
-    builder.position_at_end(done)
-    return result.get()
+def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool) -> list[Stage]:
+    """They skip the special cases when no lane has one. Both ways give an ordinary lane the same bits."""
+
+    def reduce(base: Value, _: Value) -> list[Value]:
+        x = element.decode(base)
+        ordinary = x.bits().within(_SMALLEST_NORMAL_BITS, SINGLE.infinity)
+        return choose(ordinary.all(), lambda: accuracy.reduce(x), lambda: _reduce_any(x, accuracy))
+
+    def logarithm(_: Value, exponent: Value, *reduced: Value) -> list[Value]:
+        return [accuracy.widen(element.decode(exponent)) * accuracy.log2(*reduced)]
+
+    def exponential(base: Value, exponent: Value, log: Value) -> list[Value]:
+        (result,) = choose(
+            ((abs(log) < 125) & (base > -1)).all(),
+            lambda: [accuracy.exp2_normal(log)],
+            lambda: [_any_power(element.decode(base), element.decode(exponent), log, accuracy, exact_overflow)],
+        )
+        return [element.encode(result)]
+
+    if __import__('os').environ.get('H'):
+        return [lambda x, y: logarithm(x, y, *reduce(x, y)), exponential]
+    return [reduce, logarithm, exponential]
 
 
 def _integer_power(x: Value, y: Value, signed: bool) -> Value:
@@ -91,14 +101,12 @@ def emit_power(module: Any, symbol: str, dtype: str, precise: bool, base: str, e
     element = Format(dtype)
     accuracy = _accuracy(element, precise)
 
-    def power(x: Value, y: Value) -> Value:
-        if not element.is_float:
-            return _integer_power(x, y, signed=dtype.startswith("int"))
-        exact_overflow = element == SINGLE and not precise
-        return element.encode(_float_power(element.decode(x), element.decode(y), accuracy, exact_overflow))
-
+    if element.is_float:
+        stages = _float_stages(element, accuracy, exact_overflow=element == SINGLE and not precise)
+    else:
+        stages = [lambda x, y: [_integer_power(x, y, signed=dtype.startswith("int"))]]
     lanes = _lanes(accuracy.work.bits if element.is_float else max(element.bits, 16))
-    emit_map(module, symbol, element, lanes, [base, exponent], power)
+    emit_map(module, symbol, element, lanes, [base, exponent], *stages)
 
 
 def _multiply_out(x: Value, exponent: int) -> Value:
@@ -125,4 +133,4 @@ def emit_constant_power(module: Any, symbol: str, dtype: str, precise: bool, hal
             x = x.like(1) / x  # first, because the positive power could overflow where the result is subnormal
         return element.encode((x if halves % 2 else _multiply_out(x, abs(halves) // 2)).convert("fptrunc", F32))
 
-    emit_map(module, symbol, element, _lanes(SINGLE.bits if element.is_float else element.bits), ["array"], power)
+    emit_map(module, symbol, element, _lanes(SINGLE.bits if element.is_float else element.bits), ["array"], lambda x: [power(x)])

@@ -134,15 +134,37 @@ class Variable:
     """A value that branches and loops can assign."""
 
     def __init__(self, initial: Value) -> None:
-        self._builder = initial.builder
-        self._slot = cgutils.alloca_once(self._builder, initial.ir.type)
+        self._builder, self._type = initial.builder, initial.ir.type
+        self._slot = self._new_slot()
         self.set(initial)
+
+    def _new_slot(self) -> Any:
+        with self._builder.goto_entry_block():
+            return self._builder.alloca(self._type)
 
     def set(self, value: Value) -> None:
         self._builder.store(value.ir, self._slot)
 
     def get(self) -> Value:
         return Value(self._builder, self._builder.load(self._slot))
+
+    def delayed(self) -> Value:
+        """The value that it had here in the loop's previous round."""
+        slot = self._new_slot()
+        earlier = self._builder.load(slot)
+        self._builder.store(self.get().ir, slot)
+        return Value(self._builder, earlier)
+
+
+def choose(usual: Value, then: Callable[[], list[Value]], otherwise: Callable[[], list[Value]]) -> list[Value]:
+    """``then() if usual else otherwise()``, which computes only one of the two."""
+    with usual.builder.if_else(usual.ir, likely=True) as (first, second):
+        with first:
+            results = [Variable(value) for value in then()]
+        with second:
+            for result, value in zip(results, otherwise(), strict=True):
+                result.set(value)
+    return [result.get() for result in results]
 
 
 @contextmanager
