@@ -45,7 +45,7 @@ class Accuracy:
         """Positive, normal float32 ``x / 2**scaled_by`` as a power of two and a small rest, for ``log2``."""
         # With the mantissa in [sqrt(1/2), sqrt(2)), nothing cancels near x = 1.
         shifted = x.bits() - _SQRT_HALF_BITS
-        exponent = ((shifted >> SINGLE.mantissa_bits) - scaled_by).convert("sitofp", self.lane)
+        exponent = ((shifted >> SINGLE.mantissa_bits) - scaled_by).convert("sitofp", F32)
         mantissa = ((shifted & ((1 << SINGLE.mantissa_bits) - 1)) + _SQRT_HALF_BITS).view(F32)
         f = self.widen(mantissa - 1)
         # One division halves the polynomial; float32 could not afford its rounding error.
@@ -58,7 +58,7 @@ class Accuracy:
         else:
             series = [(-1) ** k / (k + 1) / math.log(2) for k in range(_SERIES_TERMS)]
             ratio = _approximate(rest, series, math.sqrt(0.5) - 1, math.sqrt(2) - 1, self.log_terms)
-        return rest.intrinsic("fmuladd", ratio, exponent)
+        return rest.intrinsic("fmuladd", ratio, self.widen(exponent))
 
     def _split_exp2(self, t: Value) -> tuple[Value, Value]:
         """``2**t`` as a factor near 1, and a whole power of two in the exponent field's position."""

@@ -29,7 +29,7 @@ def _reduce_any(x: Value, accuracy: Accuracy) -> list[Value]:
     subnormal = size.bits() < _SMALLEST_NORMAL_BITS
     scaled = size.replace(subnormal, size.bits().convert("sitofp", F32))
     exponent, rest = accuracy.reduce(scaled, subnormal.select(size.bits().like(149), 0))
-    return [exponent.replace(size.equals(0), -math.inf).replace(~(size < math.inf), accuracy.widen(size)), rest]
+    return [exponent.replace(size.equals(0), -math.inf).replace(~(size < math.inf), size), rest]
 
 
 def _settle_overflow(x: Value, y: Value, log: Value, result: Value) -> Value:
@@ -74,8 +74,6 @@ def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool) -> 
         )
         return [element.encode(result)]
 
-    if __import__('os').environ.get('H'):
-        return [lambda x, y: logarithm(x, y, *reduce(x, y)), exponential]
     return [reduce, logarithm, exponential]
 
 
