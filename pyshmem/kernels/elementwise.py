@@ -1,290 +1,48 @@
-# cython: boundscheck=False, wraparound=False, infer_types=True
-"""``sign`` and ``power``: checks the arguments, and picks the compiled kernel."""
+# cython: boundscheck=False, wraparound=False
+"""``sign`` and ``power`` as Python calls them: from objects to views."""
 
 from numbers import Real
 from typing import Any
 
 import cython
-import ml_dtypes
 import numpy as np
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.math import INFINITY, fabs
-from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t
-from cython.cimports.libc.string import memcpy
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import MapJob, MapKernel, PyArray_NewLikeArray, View
-from cython.cimports.pyshmem.kernels.views import (
-    look_at,
-    look_at_out,
-    may_be_on_chip,
-    measure,
-    new_array,
-    note_access,
-    overlap,
-    platform,
-    read_platform,
-    same_shape,
-    shape_of,
-)
+from cython.cimports.pyshmem.kernels.dispatch import prepare_power, prepare_sign
+from cython.cimports.pyshmem.kernels.structs import KEEP_GIL_BELOW, MapJob, PyArray_NewLikeArray, View
+from cython.cimports.pyshmem.kernels.views import look_at, look_at_out, may_be_on_chip, note_access
 from cython.cimports.pyshmem.kernels.walking import run_map
 
 from pyshmem.errors import UsageError
-from pyshmem.kernels.options import ELEMENTS, POWER_ELEMENTS, SIGN_ELEMENTS, PowerAlgo
+from pyshmem.kernels.options import DTYPES, POWER_DTYPES, SIGN_DTYPES, PowerAlgo, unsupported
 from pyshmem.teams import whole
+from pyshmem.tensor.element_types import type_name
 from pyshmem.tensor.rules import check_on_chip
 
 cnp.import_array()
 
-# The forms of a kernel. A constant exponent y is the form _CONSTANT + 2y.
-_SIGN = cython.declare(cython.int, 0)
-_ARRAYS = cython.declare(cython.int, 1)
-_SCALAR_BASE = cython.declare(cython.int, 2)
-_SCALAR_EXPONENT = cython.declare(cython.int, 3)
-_CONSTANT = cython.declare(cython.int, 12)
-_KEEP_GIL_BELOW = cython.declare(npy_intp, 1 << 14)
-
-_DTYPES = cython.declare(tuple, tuple(np.dtype(name) for name in ELEMENTS))
+_DTYPES = cython.declare(tuple, DTYPES)
 _INTRINSIC = cython.declare(object, PowerAlgo.INTRINSIC)
 _PRECISE = cython.declare(object, PowerAlgo.DOUBLE_FLOAT_TECH)
-_kernels = cython.declare(MapKernel[11 * 2 * 32])
-_is_float = cython.declare(cython.bint[11])
-_has_sign = cython.declare(cython.bint[11])
-_has_power = cython.declare(cython.bint[11])
-_lowest = cython.declare(cython.double[11])
-_highest = cython.declare(cython.double[11])
-
-for _element, _name in enumerate(ELEMENTS):
-    _is_float[_element] = "float" in _name
-    _has_sign[_element], _has_power[_element] = _name in SIGN_ELEMENTS, _name in POWER_ELEMENTS
-    _limits = (ml_dtypes.finfo if "float" in _name else ml_dtypes.iinfo)(_name)
-    _lowest[_element], _highest[_element] = float(_limits.min), float(_limits.max)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _kernel_number(element: npy_intp, precise: cython.bint, form: cython.int) -> npy_intp:
-    return (element * 2 + precise) * 32 + form
-
-
-@cython.cfunc
-@cython.with_gil
-@cython.exceptval(-1, check=False)
-def _load_kernel(element: npy_intp, precise: cython.bint, form: cython.int) -> cython.int:
-    from pyshmem.kernels.codegen.compiler import kernel_address
-    from pyshmem.kernels.codegen.power import emit_constant_power, emit_power
-    from pyshmem.kernels.codegen.sign import emit_sign
-
-    address: cython.size_t
-    if form == _SIGN:
-        address = kernel_address(emit_sign, ELEMENTS[element])
-    elif form > _SCALAR_EXPONENT:
-        address = kernel_address(emit_constant_power, ELEMENTS[element], precise, form - _CONSTANT)
-    else:
-        kinds = ["scalar" if form == scalar else "array" for scalar in (_SCALAR_BASE, _SCALAR_EXPONENT)]
-        address = kernel_address(emit_power, ELEMENTS[element], precise, *kinds)
-    _kernels[_kernel_number(element, precise, form)] = cython.cast(MapKernel, address)
-    return 0
-
-
-@cython.cfunc
-def _names(job: cython.pointer[MapJob], slot: cython.int) -> tuple:
-    """What a message calls the function, and one of its operands."""
-    if job.operands[0] == job.operands[1]:
-        return "kernels.sign", "out" if slot == 2 else "src"
-    return "kernels.power", ("base", "exponent", "out")[slot]
-
-
-@cython.cfunc
-@cython.with_gil
-@cython.exceptval(-1, check=False)
-def _refuse_size(job: cython.pointer[MapJob], slot: cython.int, model: cython.int) -> cython.int:
-    call, name = _names(job, slot)
-    if job.limited:
-        size = job.operands[slot].size
-        raise UsageError(f"{call}: count is {job.count}, but {name} has {size} elements; use 0 to {size}")
-    raise UsageError(
-        f"{call}: {name} has shape {shape_of(job.operands[slot])}, but {_names(job, model)[1]} has shape "
-        f"{shape_of(job.operands[model])}; give them one shape (see np.broadcast_to), or pass count"
-    )
-
-
-@cython.cfunc
-@cython.with_gil
-@cython.exceptval(-1, check=False)
-def _refuse_overlap(job: cython.pointer[MapJob], slot: cython.int) -> cython.int:
-    call, name = _names(job, slot)
-    raise UsageError(f"{call}: out overlaps {name} in part; pass {name} itself as out, or an array apart from it")
-
-
-@cython.cfunc
-@cython.with_gil
-@cython.exceptval(-1, check=False)
-def _refuse_scalar(job: cython.pointer[MapJob], slot: cython.int, element: npy_intp) -> cython.int:
-    call, name = _names(job, slot)
-    raise UsageError(
-        f"{call}: {name} is {job.operands[slot].number:.12g}, which {ELEMENTS[element]} cannot hold; use "
-        f"{'a' if _is_float[element] else 'a whole'} number from {_lowest[element]:.12g} to {_highest[element]:.12g}, "
-        "or convert the array with astype"
-    )
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _in_place(source: cython.pointer[View], out: cython.pointer[View]) -> cython.bint:
-    if source.data != out.data or (source.dense and out.dense):
-        return source.data == out.data
-    alike: cython.bint = same_shape(source, out)
-    for axis in range(out.ndim):
-        alike = alike and (out.shape[axis] == 1 or source.strides[axis] == out.strides[axis])
-    return alike
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def _prepare(job: cython.pointer[MapJob], element: npy_intp, precise: cython.bint, form: cython.int) -> cython.int:
-    """Checks the operands against one another, and finds the kernel."""
-    model: cython.int = job.operands[0].is_scalar
-    for slot in range(3):
-        view: cython.pointer[View] = job.operands[slot]
-        measure(view)
-        if view.is_scalar:
-            continue
-        if not (0 <= job.count <= view.size if job.limited else same_shape(view, job.operands[model])):
-            _refuse_size(job, slot, model)
-    out: cython.pointer[View] = job.operands[2]
-    if not job.limited:
-        job.count = out.size
-    for slot in range(2):
-        view = job.operands[slot]
-        if not view.is_scalar and not _in_place(view, out) and overlap(view, out, job.count):
-            _refuse_overlap(job, slot)
-    if _kernels[_kernel_number(element, precise, form)] == cython.NULL:
-        read_platform()
-        _load_kernel(element, precise, form)
-    job.kernel = _kernels[_kernel_number(element, precise, form)]
-    return 0
-
-
-@cython.cfunc
-@cython.with_gil
-@cython.exceptval(-1, check=False)
-def _store_16_bit_float(to: cython.p_char, number: cython.double, element: npy_intp) -> cython.int:
-    rounded: cnp.ndarray = new_array(_DTYPES[element], 0, cython.NULL)
-    cnp.PyArray_SETITEM(rounded, rounded.data, number)
-    memcpy(to, rounded.data, 2)
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def _store_scalar(job: cython.pointer[MapJob], slot: cython.int, element: npy_intp) -> cython.int:
-    """Gives a scalar operand the arrays' dtype."""
-    number: cython.double = job.operands[slot].number
-    size: npy_intp = job.operands[2].itemsize
-    job.operands[slot].data = job.scalar
-    if _is_float[element]:
-        if _highest[element] < fabs(number) < INFINITY:
-            _refuse_scalar(job, slot, element)
-        if size == 2:
-            return _store_16_bit_float(job.scalar, number, element)
-        cython.cast(cython.p_float, job.scalar)[0] = number
-    elif not _lowest[element] <= number <= _highest[element] or cython.cast(int64_t, number) != number:
-        _refuse_scalar(job, slot, element)
-    elif size == 4:
-        cython.cast(cython.pointer[int32_t], job.scalar)[0] = cython.cast(int64_t, number)
-    elif size == 2:
-        cython.cast(cython.pointer[int16_t], job.scalar)[0] = cython.cast(int64_t, number)
-    else:
-        cython.cast(cython.pointer[int8_t], job.scalar)[0] = cython.cast(int64_t, number)
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _exponent_form(exponent: cython.double, element: npy_intp) -> cython.int:
-    # Beyond -4 and 8, the roundings of repeated multiplication would pass the error bound.
-    if (-4 if _is_float[element] else 0) <= exponent <= 8:
-        halves: cython.int = cython.cast(cython.int, 2 * exponent)
-        if halves == 2 * exponent and (halves % 2 == 0 or abs(halves) == 1):
-            return _CONSTANT + halves
-    return _SCALAR_EXPONENT
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def _prepare_power(job: cython.pointer[MapJob], element: npy_intp, precise: cython.bint) -> cython.int:
-    form: cython.int = _ARRAYS
-    if job.operands[0].is_scalar:
-        _store_scalar(job, 0, element)
-        form = _SCALAR_BASE
-    elif job.operands[1].is_scalar:
-        _store_scalar(job, 1, element)
-        form = _exponent_form(job.operands[1].number, element)
-    return _prepare(job, element, precise and _is_float[element], form)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def _run(job: cython.pointer[MapJob]) -> cython.int:
-    out: cython.pointer[View] = job.operands[2]
-    # A result that cannot stay in cache is written past it. Not so if its lines are in cache when they are written:
-    # in place, or in new pages that the system has just cleared.
-    cached: cython.bint = out.data == job.operands[0].data or out.data == job.operands[1].data
-    aligned: cython.bint = cython.cast(cython.size_t, out.data) & (out.itemsize - 1) == 0
-    if job.count:
-        run_map(job, aligned and not cached and job.count * out.itemsize >= platform().stream_from_bytes)
-    return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def sign_views(
-    src: cython.pointer[View], out: cython.pointer[View], element: npy_intp, limited: npy_intp, count: npy_intp
-) -> cython.int:
-    job = cython.declare(MapJob)
-    job.operands, job.limited, job.count, job.fresh_out = [src, src, out], limited, count, False
-    _prepare(cython.address(job), element, False, _SIGN)
-    return _run(cython.address(job))
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(-1, check=False)
-def power_views(
-    base: cython.pointer[View],
-    exponent: cython.pointer[View],
-    out: cython.pointer[View],
-    element: npy_intp,
-    limited: npy_intp,
-    count: npy_intp,
-    precise: npy_intp,
-) -> cython.int:
-    job = cython.declare(MapJob)
-    job.operands, job.limited, job.count, job.fresh_out = [base, exponent, out], limited, count, False
-    _prepare_power(cython.address(job), element, precise)
-    return _run(cython.address(job))
+_SIGN_DTYPES = cython.declare(tuple, SIGN_DTYPES)
+_POWER_DTYPES = cython.declare(tuple, POWER_DTYPES)
 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _element_of(array: cnp.ndarray, supported: cython.pointer[cython.bint], call: str, name: str) -> npy_intp:
+def _element_of(array: cnp.ndarray, supported: tuple, call: str, name: str) -> npy_intp:
     dtype = array.descr
+    # Comparing dtypes that differ is slow, and nearly every array has one of these very objects.
+    for candidate in supported:
+        if candidate is dtype:
+            break
+    else:
+        if dtype not in supported:
+            raise UsageError(f"{call}: {unsupported(name, dtype, supported)}")
+        candidate = supported[supported.index(dtype)]
     element: npy_intp = 0
-    while element < len(_DTYPES) and _DTYPES[element] is not dtype:
+    while _DTYPES[element] is not candidate:
         element += 1
-    if element == len(_DTYPES) and dtype in _DTYPES:
-        element = _DTYPES.index(dtype)
-    if element == len(_DTYPES) or not supported[element]:
-        names = ", ".join([ELEMENTS[at] for at in range(len(_DTYPES)) if supported[at]])
-        raise UsageError(f"{call}: {name} is {dtype}, but must be one of {names}; convert it with astype")
     return element
 
 
@@ -327,10 +85,11 @@ def _finish(
     note_access(first, False, count)
     note_access(second, False, count)
     note_access(out, True, count)
-    if job.count < _KEEP_GIL_BELOW:
-        return _run(job)
-    with cython.nogil:
-        _run(job)
+    if job.count < KEEP_GIL_BELOW:
+        run_map(job)
+    else:
+        with cython.nogil:
+            run_map(job)
     return 0
 
 
@@ -343,9 +102,9 @@ def sign(src: np.ndarray, out: np.ndarray | None = None, count: Any = None, tmp:
     job = cython.declare(MapJob)
     job.operands = [cython.address(views[0]), cython.address(views[0]), cython.address(views[1])]
     look_at(src, views, "kernels.sign", "src")
-    element: npy_intp = _element_of(cython.cast(cnp.ndarray, src), _has_sign, "kernels.sign", "src")
+    element: npy_intp = _element_of(cython.cast(cnp.ndarray, src), _SIGN_DTYPES, "kernels.sign", "src")
     result = _result(cython.address(job), cython.cast(cnp.ndarray, src), out, count, "kernels.sign")
-    _prepare(cython.address(job), element, False, _SIGN)
+    prepare_sign(cython.address(job), element)
     _finish(cython.address(job), src, None, result, tmp, "kernels.sign", 768)
     return result
 
@@ -412,13 +171,13 @@ def power(
         look_at(second, views + 1, "kernels.power", "exponent")
     look_at(first, views + cython.cast(cython.int, first is not base), "kernels.power", name)
     model: cnp.ndarray = cython.cast(cnp.ndarray, first)
-    element: npy_intp = _element_of(model, _has_power, "kernels.power", name)
-    if second is not None and _element_of(second, _has_power, "kernels.power", "exponent") != element:
+    element: npy_intp = _element_of(model, _POWER_DTYPES, "kernels.power", name)
+    if second is not None and _element_of(second, _POWER_DTYPES, "kernels.power", "exponent") != element:
         raise UsageError(
-            f"kernels.power: base is {base.dtype} and exponent is {exponent.dtype}, but they must have one dtype; "
-            "convert one with astype"
+            f"kernels.power: base is {type_name(base.dtype)} and exponent is {type_name(exponent.dtype)}, "
+            "but they must have one dtype; convert one with tensor.cast"
         )
     result = _result(cython.address(job), model, out, count, "kernels.power")
-    _prepare_power(cython.address(job), element, algo is _PRECISE)
+    prepare_power(cython.address(job), element, algo is _PRECISE)
     _finish(cython.address(job), first, second, result, tmp, "kernels.power", 2048)
     return result

@@ -13,9 +13,10 @@ from llvmlite import binding, ir
 from numba.core import cgutils, types
 from numba.core.errors import TypingError
 from numba.extending import get_cython_function_address, intrinsic, overload
+from numba.np.numpy_support import as_dtype
 
-from pyshmem.kernels import elementwise, transposition
-from pyshmem.kernels.options import ELEMENTS, POWER_ELEMENTS, SIGN_ELEMENTS, PowerAlgo
+from pyshmem.kernels import dispatch, elementwise, transposition
+from pyshmem.kernels.options import DTYPES, POWER_DTYPES, SIGN_DTYPES, PowerAlgo, unsupported
 
 _INDEX, _ADDRESS = cgutils.intp_t, cgutils.voidptr_t
 _VIEW = ir.LiteralStructType([_ADDRESS] * 3 + [_INDEX] * 3 + [ir.DoubleType()] + [_INDEX] * 2)  # see structs.pxd
@@ -63,8 +64,8 @@ def _entry(module: ModuleType, name: str) -> Any:
     return intrinsic(lambda _, operands, options: (types.none(operands, options), lower))
 
 
-_sign = _entry(elementwise, "sign_views")
-_power = _entry(elementwise, "power_views")
+_sign = _entry(dispatch, "sign_views")
+_power = _entry(dispatch, "power_views")
 _transpose = _entry(transposition, "transpose_views")
 
 
@@ -84,13 +85,14 @@ def _check_arrays(call: str, source: Any, out: Any) -> None:
         _require(fits, call, f"out is {out}, but must be a writeable array of {source.dtype}")
 
 
-def _check_elementwise(call: str, source: Any, out: Any, count: Any, tmp: Any, supported: tuple[str, ...]) -> int:
+def _check_elementwise(call: str, source: Any, out: Any, count: Any, tmp: Any, supported: tuple[Any, ...]) -> int:
     """Returns the number of the element type."""
     _check_arrays(call, source, out)
-    _require(source.dtype.name in supported, call, f"{source.dtype} is not one of {', '.join(supported)}")
+    dtype = as_dtype(source.dtype)
+    _require(dtype in supported, call, unsupported("the array", dtype, supported))
     _require(_absent(count) or isinstance(count, types.Integer), call, f"count must be an integer, not {count}")
     _require(_absent(tmp), call, "tmp serves the on-chip rules, which @njit code does not check; leave it out")
-    return ELEMENTS.index(source.dtype.name)
+    return DTYPES.index(dtype)
 
 
 def _result(model: Any, out: Any, count: Any) -> Any:
@@ -107,7 +109,7 @@ def _choose_result(model: Any, out: Any, count: Any) -> Callable[..., Any]:
 
 @overload(elementwise.sign, strict=False)
 def _overload_sign(src: Any, out: Any = None, count: Any = None, tmp: Any = None) -> Callable[..., Any]:
-    element = _check_elementwise("sign", src, out, count, tmp, SIGN_ELEMENTS)
+    element = _check_elementwise("sign", src, out, count, tmp, SIGN_DTYPES)
 
     def sign(src: Any, out: Any = None, count: Any = None, tmp: Any = None) -> Any:
         result = _result(src, out, count)
@@ -123,7 +125,7 @@ def _overload_power(
 ) -> Callable[..., Any]:
     array_at = int(not isinstance(base, types.Array))
     array, other = (exponent, base) if array_at else (base, exponent)
-    element = _check_elementwise("power", array, out, count, tmp, POWER_ELEMENTS)
+    element = _check_elementwise("power", array, out, count, tmp, POWER_DTYPES)
     fits = (
         other.dtype == array.dtype if isinstance(other, types.Array) else isinstance(other, types.Integer | types.Float)
     )

@@ -6,12 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from pyshmem.tensor.element_types import type_name
+
 ELEMENTS = ("float32", "float16", "bfloat16", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32")
 """The dtypes that have kernels. Compiled code names one by its position, so only ever append."""
 
-SIGN_ELEMENTS = tuple(name for name in ELEMENTS if not name.startswith("uint"))
-POWER_ELEMENTS = tuple(name for name in ELEMENTS if not name.endswith("64"))
+DTYPES = tuple(np.dtype(name) for name in ELEMENTS)
+SIGN_DTYPES = tuple(dtype for dtype in DTYPES if dtype.kind != "u")
+POWER_DTYPES = tuple(dtype for dtype in DTYPES if dtype.itemsize < 8)
 PERMUTATIONS = ((1, 0), (0, 2, 1), (1, 0, 2), (0, 2, 1, 3))
+
+
+def unsupported(name: str, dtype: np.dtype[Any], supported: tuple[np.dtype[Any], ...]) -> str:
+    """What is wrong with an operand of this dtype."""
+    names = ", ".join(map(type_name, supported))
+    return f"{name} is {type_name(dtype)}, but must be one of {names}; convert it with tensor.cast"
 
 
 class PowerAlgo(IntEnum):

@@ -8,8 +8,12 @@ cdef extern from "numpy/arrayobject.h":
     ndarray PyArray_NewFromDescr(PyTypeObject*, dtype, int, npy_intp*, npy_intp*, void*, int, PyObject*)
     ndarray PyArray_NewLikeArray(ndarray, int, PyObject*, int)
 
+cdef extern from *:
+    int leading_zeros "__builtin_clzll"(unsigned long long) nogil
+
 cdef enum:
     MOST_AXES = 64
+    KEEP_GIL_BELOW = 16384  # elements; on fewer, letting go of it costs more than other threads gain
 
 # An operand, from Python or from @njit. jit.py fills the fields up to `number`, in this order.
 cdef struct View:
@@ -59,7 +63,7 @@ cdef struct Geometry:
 ctypedef void (*TransposeKernel)(char* src, char* out, Geometry* geometry) noexcept nogil
 
 cdef enum Method:
-    SQUARE, NARROW, SHORT, TINY, SINGLE, DOUBLE, LONG, STREAMED
+    SQUARE, NARROW, SHORT, TINY, SINGLE, DOUBLE, SPILLED, LONG, STREAMED
 
 cdef struct Tiling:
     Axis outer

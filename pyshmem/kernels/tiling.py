@@ -1,20 +1,20 @@
-# cython: boundscheck=False, wraparound=False, infer_types=True
+# cython: boundscheck=False, wraparound=False
 """Plans a transpose: reduces it to a batch of matrices of cells, then picks the compiled variant and the tiles."""
 
 import cython
 from cython.cimports.libc.stdlib import free, labs, malloc
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import Axis, Geometry, Layout, Method, Platform, Tiling, TransposeKernel
+from cython.cimports.pyshmem.kernels.structs import Axis, Geometry, Layout, Method, Platform, Tiling, TransposeKernel, leading_zeros
 from cython.cimports.pyshmem.kernels.views import merge_axes, platform, read_platform, sort_axes
 
-_METHOD_NAMES = ("square", "narrow", "short", "tiny", "single", "double", "long", "streamed")
+_METHOD_NAMES = ("square", "narrow", "short", "tiny", "single", "double", "spilled", "long", "streamed")
 _GROUP_BYTES = cython.declare(npy_intp, 16)
 _LINE_BYTES = cython.declare(npy_intp, 64)
 _TINY_SIDE = cython.declare(npy_intp, 7)
 _CACHE_WAYS = cython.declare(npy_intp, 8)
 _SHORTEST_STREAM_BYTES = cython.declare(npy_intp, 1024)
 
-_kernels = cython.declare(TransposeKernel[8 * 7 * 129])  # by method, log2(piece), and the block side that varies
+_kernels = cython.declare(TransposeKernel[9 * 7 * 129])  # by method, log2(piece), and the block side that varies
 
 
 @cython.cfunc
@@ -22,10 +22,7 @@ _kernels = cython.declare(TransposeKernel[8 * 7 * 129])  # by method, log2(piece
 @cython.exceptval(check=False)
 def _log2(number: npy_intp) -> npy_intp:
     """Rounded down."""
-    log: npy_intp = 0
-    while number >> (log + 1):
-        log += 1
-    return log
+    return 63 - leading_zeros(number)
 
 
 @cython.cfunc
@@ -93,19 +90,24 @@ def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) ->
 @cython.nogil
 @cython.exceptval(check=False)
 def _choose_cells(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) -> cython.void:
-    cell, rows = tiling.geometry.cell, tiling.geometry.rows.length
+    geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
+    cell, rows = geometry.cell, geometry.rows.length
     tiling.piece = min(1 << _log2(min(cell, _LINE_BYTES)), vector_bytes)
     tiling.method = (
         Method.SINGLE if cell == tiling.piece else Method.DOUBLE if cell <= 2 * tiling.piece else Method.LONG
     )
     tiling.block_rows, tiling.block_columns = 1 if tiling.method == Method.LONG else min(rows, 4), 1
+    # Spilling reads and writes past a cell, so the next one must follow it in both arrays.
+    packed: cython.bint = geometry.rows.out == geometry.columns.src == cell and geometry.rows.src >= cell
+    if tiling.method == Method.DOUBLE and cell < min(2 * tiling.piece, vector_bytes) and packed and rows >= 16:
+        tiling.method, tiling.block_rows = Method.SPILLED, 16
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
 def _choose_tiles(
-    tiling: cython.pointer[Tiling], machine: cython.pointer[Platform], total_bytes: npy_intp, fresh_out: cython.bint
+    tiling: cython.pointer[Tiling], machine: cython.pointer[Platform], total_bytes: npy_intp
 ) -> cython.void:
     """A tile is a band of few rows, read from left to right, so that the CPU's prefetcher can follow each row."""
     geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
@@ -117,6 +119,8 @@ def _choose_tiles(
         band = max(band, machine.l1_bytes >> _log2(8 * row_bytes))
     elif cell == 1:
         band = max(band, _LINE_BYTES)
+    elif not in_cache and _LINE_BYTES <= cell <= 2 * _LINE_BYTES:
+        band *= 2
     geometry.tile_rows = max(band, tiling.block_rows)
     # Each column keeps a line of the result half written until the next band; together they get a part of L2.
     geometry.tile_columns = max(1 << _log2(machine.l2_bytes // (8 * _LINE_BYTES)), tiling.block_columns)
@@ -126,6 +130,7 @@ def _choose_tiles(
         return
     if cell >= _SHORTEST_STREAM_BYTES:
         tiling.method, tiling.piece = Method.STREAMED, _LINE_BYTES
+        tiling.block_rows, geometry.tile_rows = 1, 2
     elif tiling.method == Method.SQUARE and columns.out % _SHORTEST_STREAM_BYTES == 0:
         # At such strides those half-written lines evict one another, so whole runs are built in a buffer first.
         stage_rows: npy_intp = _SHORTEST_STREAM_BYTES // cell
@@ -138,7 +143,7 @@ def _choose_tiles(
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def choose_tiling(
-    layouts: cython.pointer[Layout], itemsize: cython.Py_ssize_t, fresh_out: cython.bint, tiling: cython.pointer[Tiling]
+    layouts: cython.pointer[Layout], itemsize: cython.Py_ssize_t, tiling: cython.pointer[Tiling]
 ) -> cython.int:
     """``layouts`` are the result's and the permuted source's, with up to four axes and no length 0. It uses them up."""
     read_platform()
@@ -148,7 +153,7 @@ def choose_tiling(
     if not _choose_registers(tiling, machine.vector_bytes):
         _choose_cells(tiling, machine.vector_bytes)
     size: npy_intp = tiling.outer.length * geometry.batches.length * geometry.rows.length * geometry.columns.length
-    _choose_tiles(tiling, machine, size * geometry.cell, fresh_out)
+    _choose_tiles(tiling, machine, size * geometry.cell)
     return 0
 
 

@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False, infer_types=True
+# cython: boundscheck=False, wraparound=False
 """``transpose`` and ``plan_transpose``: checks the arguments, and runs the plan."""
 
 import math
@@ -11,7 +11,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import NPY_ITEM_REFCOUNT, Geometry, Layout, Platform, Tiling, View
+from cython.cimports.pyshmem.kernels.structs import KEEP_GIL_BELOW, NPY_ITEM_REFCOUNT, Geometry, Layout, Platform, Tiling, View
 from cython.cimports.pyshmem.kernels.tiling import choose_tiling, run_tiling, variant_of
 from cython.cimports.pyshmem.kernels.views import (
     lay_out,
@@ -34,8 +34,6 @@ from pyshmem.tensor.element_types import as_dtype
 from pyshmem.tensor.memory import live_location
 
 cnp.import_array()
-
-_KEEP_GIL_BELOW = cython.declare(npy_intp, 1 << 14)
 
 
 @cython.cfunc
@@ -80,6 +78,7 @@ def _read_perm(perm: object, ndim: npy_intp, call: str) -> npy_intp:
     entries = cython.declare(int64_t[4])
     view = cython.declare(View)
     if cnp.PyArray_Check(perm):
+        note_access(perm, False, None)
         perm = cnp.PyArray_ToList(perm)
     if type(perm) is not tuple and type(perm) is not list and not isinstance(perm, Sequence):
         raise TypeError(f"{call}: perm must be a sequence or an array of integers, not {type(perm).__name__}")
@@ -142,13 +141,13 @@ def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cy
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _run(out: cython.pointer[View], layouts: cython.pointer[Layout], fresh_out: cython.bint) -> cython.int:
+def _run(out: cython.pointer[View], layouts: cython.pointer[Layout]) -> cython.int:
     """``layouts[1]`` is the source with its axes swapped."""
     tiling = cython.declare(Tiling)
     if out.size == 0:
         return 0
     lay_out(out, layouts)
-    choose_tiling(layouts, out.itemsize, fresh_out, cython.address(tiling))
+    choose_tiling(layouts, out.itemsize, cython.address(tiling))
     return run_tiling(cython.address(tiling), layouts[1].data, out.data)
 
 
@@ -169,7 +168,7 @@ def transpose_views(src: cython.pointer[View], perm: cython.pointer[View], out: 
         _refuse_perm_view(perm, src.ndim)
     _swap_axes(src, first, layouts + 1)
     _check_out(src, out, layouts + 1)
-    return _run(out, layouts, False)
+    return _run(out, layouts)
 
 
 def transpose(src: np.ndarray, perm: Any, out: np.ndarray | None = None) -> Any:
@@ -180,8 +179,7 @@ def transpose(src: np.ndarray, perm: Any, out: np.ndarray | None = None) -> Any:
     dtype: cnp.dtype = cython.cast(cnp.ndarray, src).descr
     _check_dtype(dtype, "kernels.transpose")
     _swap_axes(views, _read_perm(perm, views[0].ndim, "kernels.transpose"), layouts + 1)
-    fresh_out: cython.bint = out is None
-    result: Any = new_array(dtype, layouts[1].ndim, layouts[1].shape) if fresh_out else out
+    result: Any = new_array(dtype, layouts[1].ndim, layouts[1].shape) if out is None else out
     look_at_out(result, dtype, views + 1, "kernels.transpose")
     _check_out(views, views + 1, layouts + 1)
     if may_be_on_chip(src) or may_be_on_chip(result):  # refuses a tensor that was freed
@@ -189,11 +187,11 @@ def transpose(src: np.ndarray, perm: Any, out: np.ndarray | None = None) -> Any:
         live_location(result, "kernels.transpose", "out")
     note_access(src, False, None)
     note_access(result, True, None)
-    if views[0].size < _KEEP_GIL_BELOW:
-        _run(views + 1, layouts, fresh_out)
+    if views[0].size < KEEP_GIL_BELOW:
+        _run(views + 1, layouts)
     else:
         with cython.nogil:
-            _run(views + 1, layouts, fresh_out)
+            _run(views + 1, layouts)
     return result
 
 
@@ -233,7 +231,7 @@ def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
         layouts[2].strides,
     )
     _swap_axes(cython.address(source), first, layouts + 1)
-    choose_tiling(layouts, dtype.itemsize, False, cython.address(tiling))
+    choose_tiling(layouts, dtype.itemsize, cython.address(tiling))
     geometry: Geometry = tiling.geometry
     machine: cython.pointer[Platform] = platform()
     return TransposePlan(

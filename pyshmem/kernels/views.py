@@ -1,4 +1,4 @@
-# cython: boundscheck=False, wraparound=False, infer_types=True
+# cython: boundscheck=False, wraparound=False
 """Arrays as plain addresses and strides, so that Python and ``@njit`` callers share the checks and the loops."""
 
 import cython
@@ -11,6 +11,7 @@ from cython.cimports.pyshmem.kernels.structs import Layout, Platform, PyArray_Ne
 
 from pyshmem.errors import UsageError
 from pyshmem.tensor.arguments import require_array, require_writeable
+from pyshmem.tensor.element_types import type_name
 from pyshmem.tensor.memory import ChipMemory
 
 cnp.import_array()
@@ -75,7 +76,10 @@ def look_at_out(out: object, dtype: object, view: cython.pointer[View], call: st
     look_at(out, view, call, "out")
     checked: cnp.ndarray = cython.cast(cnp.ndarray, out)
     if checked.descr is not dtype and checked.descr != dtype:
-        raise UsageError(f"{call}: out is {checked.descr}, but the result is {dtype}; pass an out of that dtype")
+        raise UsageError(
+            f"{call}: out is {type_name(checked.descr)}, but the result is {type_name(dtype)}; "
+            "pass an out of that dtype"
+        )
     if not cnp.PyArray_ISWRITEABLE(checked):
         require_writeable(checked, call, "out")
     return 0

@@ -1,3 +1,3 @@
 from pyshmem.kernels.structs cimport MapJob
 
-cdef void run_map(MapJob* job, bint stream) noexcept nogil
+cdef void run_map(MapJob* job) noexcept nogil

@@ -1,11 +1,11 @@
-# cython: boundscheck=False, wraparound=False, infer_types=True
+# cython: boundscheck=False, wraparound=False
 """Feeds arrays of any layout to an elementwise kernel, which itself takes only contiguous runs."""
 
 import cython
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.numpy import npy_intp
 from cython.cimports.pyshmem.kernels.structs import Layout, MapJob, View
-from cython.cimports.pyshmem.kernels.views import lay_out, merge_axes, sort_axes
+from cython.cimports.pyshmem.kernels.views import lay_out, merge_axes, platform, sort_axes
 
 _BUFFER_BYTES = cython.declare(npy_intp, 4096)
 # On shorter rows, the kernel's ragged end costs more than a copy.
@@ -132,9 +132,15 @@ def _run_strided(job: cython.pointer[MapJob]) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def run_map(job: cython.pointer[MapJob], stream: cython.bint) -> cython.void:
+def run_map(job: cython.pointer[MapJob]) -> cython.void:
     first, second, out = job.operands[0], job.operands[1], job.operands[2]
+    if job.count == 0:
+        return
     if first.dense and second.dense and out.dense:
+        # A result that cannot stay in cache is written past it; but in place, its lines are there already.
+        in_place: cython.bint = out.data == first.data or out.data == second.data
+        aligned: cython.bint = cython.cast(cython.size_t, out.data) & (out.itemsize - 1) == 0
+        stream: cython.bint = aligned and not in_place and job.count * out.itemsize >= platform().stream_from_bytes
         job.kernel(first.data, second.data, out.data, job.count, stream)
     else:
         _run_strided(job)

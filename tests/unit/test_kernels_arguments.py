@@ -10,9 +10,9 @@ from pyshmem.kernels import plan_transpose, power, sign, transpose
 X = np.arange(-8, 8, dtype=np.float32).reshape(4, 4)
 REFUSED = {
     UsageError: [
-        (lambda out: sign(X.astype("uint8"), out), "src is uint8, but must be one of float32, float16"),
+        (lambda out: sign(X.astype("uint8"), out), "src is uint8, but must be one of float, half, .* tensor.cast"),
         (lambda out: sign(X.astype(">f4"), out), "src is >f4"),
-        (lambda out: sign(X.astype("float64"), out), "out is float32, but the result is float64"),
+        (lambda out: sign(X.astype("float64"), out), "out is float, but the result is float64"),
         (lambda out: sign(X[:2], out), r"out has shape \(4, 4\), but src has shape \(2, 4\)"),
         (lambda out: sign(X, np.broadcast_to(out, out.shape)), "out is read-only"),
         (lambda out: sign(out[:3], out[1:]), "out overlaps src"),
@@ -26,7 +26,7 @@ REFUSED = {
         (lambda out: power(X, X.astype("float16"), out), "must have one dtype"),
         (lambda out: power(X, X[0], out), r"exponent has shape \(4,\), but base has shape \(4, 4\)"),
         (lambda out: power(X[:3], out[:3], out[1:]), "out overlaps exponent"),
-        (lambda out: power(X, 1e39, out), r"exponent is 1e\+39, which float32 cannot hold"),
+        (lambda out: power(X, 1e39, out), r"exponent is 1e\+39, but the array is float"),
         (lambda out: power(10**400, X, out), "base is too large"),
         (lambda out: power(X.astype("int32"), 0.5, out.view("int32")), "exponent is 0.5, .* a whole number"),
         (lambda out: power(X.astype("int32"), np.nan, out.view("int32")), "exponent is nan"),
@@ -38,7 +38,7 @@ REFUSED = {
         (lambda out: transpose(X, (0, 2, 1), out), "has 3 axes, but the array has 2"),
         (lambda out: transpose(X[:2], (1, 0), out), r"the result has shape \(4, 2\)"),
         (lambda out: transpose(out, (1, 0), out), "out overlaps src"),
-        (lambda out: transpose(X.view("int32"), (1, 0), out), "out is float32, but the result is int32"),
+        (lambda out: transpose(X.view("int32"), (1, 0), out), "out is float, but the result is int32"),
         (lambda out: transpose(X.astype(object), (1, 0), out), "object is not supported"),
         (lambda out: transpose(X.astype(complex), (1, 0), out), "1, 2, 4 or 8 bytes"),
         (lambda out: plan_transpose((4, -1), "int8", (1, 0)), "no array has shape"),

@@ -66,7 +66,7 @@ def test_same_errors_as_from_python(nogil):
     ("function", "message"),
     [
         (lambda x, y: kernels.sign(x, y), "must be a writeable array of float32"),
-        (lambda x, y: kernels.power(y, 2), "float64 is not one of"),
+        (lambda x, y: kernels.power(y, 2), "is float64, but must be one of"),
         (lambda x, y: kernels.power(x, y), "a real number or an array of float32"),
         (lambda x, y: kernels.transpose(x, (1.0, 0.0)), "must be a tuple, a list"),
     ],

@@ -19,6 +19,8 @@ from pyshmem.kernels.codegen.machine import CACHE_LINE
 from pyshmem.kernels.codegen.vector import ADDRESS, I8, I64, Value, define, loop
 
 GROUP_BYTES = 16
+_READ_AHEAD_BYTES = 512
+_WRITE_AHEAD_COLUMNS = 4
 
 
 @dataclass
@@ -115,11 +117,18 @@ def _move_piece(src: Value, out: Value, at: Value | int, piece: int) -> None:
     out.offset(at).store(src.offset(at).load(I8, piece) if piece > 8 else src.offset(at).load(ir.IntType(8 * piece)))
 
 
-def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: int) -> None:
+def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: int, next_column: Value) -> None:
     """Cell by cell. A cell is one piece ("single"), two that may overlap ("double"), or more ("long").
 
     "spilled" is "double" in one move of two pieces: the excess lands on the next row's cell, which is written next.
     """
+
+    def move(src: Value, out: Value, at: Value | int) -> None:
+        if piece >= CACHE_LINE // 2:  # the CPU does not foresee so many streams by itself
+            src.offset(at).offset(_READ_AHEAD_BYTES).prefetch()
+            out.offset(at).offset(next_column * _WRITE_AHEAD_COLUMNS).prefetch()
+        _move_piece(src, out, at, piece)
+
     last = cell_bytes - piece
     for row in range(rows):
         src, out = block.src.offset(block.src_stride * row), block.out.offset(block.out_stride * row)
@@ -128,10 +137,10 @@ def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: 
             continue
         if method == "long":
             with loop(0, last, piece) as at:
-                _move_piece(src, out, at, piece)
+                move(src, out, at)
         elif method != "single":
-            _move_piece(src, out, 0, piece)
-        _move_piece(src, out, 0 if method == "single" else last, piece)
+            move(src, out, 0)
+        move(src, out, 0 if method == "single" else last)
 
 
 def _stream_cell(src: Value, out: Value, cell_bytes: Value) -> None:
@@ -195,6 +204,6 @@ def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows
             elif method == "streamed":
                 _stream_cell(source, target, cell)
             else:
-                _move_cells(Block(source, target, rows.src, rows.out), method, cell, piece, block_rows)
+                _move_cells(Block(source, target, rows.src, rows.out), method, cell, piece, block_rows, columns.out)
         if method == "streamed":
             out.builder.fence("seq_cst")

@@ -124,6 +124,12 @@ class Value:
     def store(self, value: Value) -> None:
         self.builder.store(value.ir, self.builder.bitcast(self.ir, value.ir.type.as_pointer()), align=1)
 
+    def prefetch(self) -> None:
+        """Starts to load this address into the cache. It need not be valid."""
+        signature = ir.FunctionType(ir.VoidType(), [ADDRESS, I32, I32, I32])
+        function = cgutils.get_or_insert_function(self.builder.module, signature, "llvm.prefetch.p0")
+        self.builder.call(function, [self.ir, I32(0), I32(3), I32(1)])
+
     def stream(self, value: Value, alignment: int) -> None:
         """A store that goes past the caches. Follow the last one with ``fence``."""
         store = self.builder.store(value.ir, self.builder.bitcast(self.ir, value.ir.type.as_pointer()), align=alignment)
