@@ -4,12 +4,22 @@
 import cython
 from cython.cimports.libc.stdlib import free, labs, malloc
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import Axis, Geometry, Layout, Method, Platform, Tiling, TransposeKernel, leading_zeros
+from cython.cimports.pyshmem.kernels.structs import (
+    Axis,
+    Geometry,
+    Layout,
+    Method,
+    Platform,
+    Tiling,
+    TransposeKernel,
+    leading_zeros,
+)
 from cython.cimports.pyshmem.kernels.views import merge_axes, platform, read_platform, sort_axes
 
 _METHOD_NAMES = ("square", "narrow", "short", "tiny", "single", "double", "spilled", "long", "streamed")
 _GROUP_BYTES = cython.declare(npy_intp, 16)
 _LINE_BYTES = cython.declare(npy_intp, 64)
+_PAGE_BYTES = cython.declare(npy_intp, 4096)
 _TINY_SIDE = cython.declare(npy_intp, 7)
 _CACHE_WAYS = cython.declare(npy_intp, 8)
 _SHORTEST_STREAM_BYTES = cython.declare(npy_intp, 1024)
@@ -71,16 +81,20 @@ def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) ->
         return False
     side: npy_intp = _GROUP_BYTES >> _log2(cell)
     widest: npy_intp = vector_bytes >> _log2(cell)
+    shorter: npy_intp = min(rows.length, columns.length)
     tiling.piece = cell
     if tiling.geometry.batches.length >= 16 and max(rows.length, columns.length) <= _TINY_SIDE:
         tiling.method, tiling.block_rows, tiling.block_columns = Method.TINY, rows.length, columns.length
-    elif rows.length >= side and columns.length >= side:
+    elif rows.length < max(side, min(widest, 8)) and columns.length >= 2 * widest and columns.out == rows.length * cell:
+        tiling.method, tiling.block_rows, tiling.block_columns = Method.SHORT, rows.length, 2 * widest
+    elif shorter >= side:
         tiling.method, tiling.block_columns = Method.SQUARE, side
         tiling.block_rows = widest if rows.length >= widest else side
     elif rows.length >= 2 * widest and rows.src == columns.length * cell:
         tiling.method, tiling.block_rows, tiling.block_columns = Method.NARROW, 2 * widest, columns.length
-    elif columns.length >= 2 * widest and columns.out == rows.length * cell:
-        tiling.method, tiling.block_rows, tiling.block_columns = Method.SHORT, rows.length, 2 * widest
+    elif shorter >= 4:  # squares that fill only part of a register
+        tiling.method = Method.SQUARE
+        tiling.block_rows = tiling.block_columns = 1 << _log2(shorter)
     else:
         return False
     return True
@@ -121,6 +135,8 @@ def _choose_tiles(
         band = max(band, _LINE_BYTES)
     elif not in_cache and _LINE_BYTES <= cell <= 2 * _LINE_BYTES:
         band *= 2
+    if cell == 8 and rows.length <= 4 * _CACHE_WAYS and rows.src % _PAGE_BYTES:  # few rows, in different sets: one pass will do
+        band = max(band, rows.length)
     geometry.tile_rows = max(band, tiling.block_rows)
     # Each column keeps a line of the result half written until the next band; together they get a part of L2.
     geometry.tile_columns = max(1 << _log2(machine.l2_bytes // (8 * _LINE_BYTES)), tiling.block_columns)

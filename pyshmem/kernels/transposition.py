@@ -11,7 +11,15 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import KEEP_GIL_BELOW, NPY_ITEM_REFCOUNT, Geometry, Layout, Platform, Tiling, View
+from cython.cimports.pyshmem.kernels.structs import (
+    KEEP_GIL_BELOW,
+    NPY_ITEM_REFCOUNT,
+    Geometry,
+    Layout,
+    Platform,
+    Tiling,
+    View,
+)
 from cython.cimports.pyshmem.kernels.tiling import choose_tiling, run_tiling, variant_of
 from cython.cimports.pyshmem.kernels.views import (
     lay_out,

@@ -1,6 +1,8 @@
 # cython: boundscheck=False, wraparound=False
 """Arrays as plain addresses and strides, so that Python and ``@njit`` callers share the checks and the loops."""
 
+from typing import Any
+
 import cython
 import numpy as np
 from cython.cimports import numpy as cnp
@@ -72,7 +74,7 @@ def look_at(array: object, view: cython.pointer[View], call: str, name: str) -> 
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def look_at_out(out: object, dtype: object, view: cython.pointer[View], call: str) -> cython.int:
+def look_at_out(out: object, dtype: Any, view: cython.pointer[View], call: str) -> cython.int:
     look_at(out, view, call, "out")
     checked: cnp.ndarray = cython.cast(cnp.ndarray, out)
     if checked.descr is not dtype and checked.descr != dtype:

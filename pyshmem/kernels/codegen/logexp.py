@@ -23,7 +23,7 @@ def _horner(x: Value, coefficients: list[float]) -> Value:
 def _approximate(x: Value, series: list[float], low: float, high: float, terms: int) -> Value:
     """A power series on [low, high], in few terms: interpolating at Chebyshev points is close to the best fit."""
     fit = Chebyshev.interpolate(Polynomial(series), terms - 1, domain=[low, high]).convert(kind=Polynomial)
-    return _horner(x, fit.coef.tolist())
+    return _horner(x, fit.coef.astype(float).tolist())
 
 
 @dataclass(frozen=True)

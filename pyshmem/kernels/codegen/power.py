@@ -55,7 +55,7 @@ def _any_power(x: Value, y: Value, log: Value, accuracy: Accuracy, exact_overflo
     return result.replace(undefined, math.nan)
 
 
-def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool) -> list[Stage]:
+def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool, scalar_base: bool) -> list[Stage]:
     """They skip the special cases when no lane has one. Both ways give an ordinary lane the same bits."""
 
     def reduce(base: Value, _: Value) -> list[Value]:
@@ -74,6 +74,8 @@ def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool) -> 
         )
         return [element.encode(result)]
 
+    if scalar_base:  # within one stage, LLVM moves all work on the base out of the loop
+        return [lambda x, y: logarithm(x, y, *_reduce_any(element.decode(x), accuracy)), exponential]
     return [reduce, logarithm, exponential]
 
 
@@ -100,7 +102,7 @@ def emit_power(module: Any, symbol: str, dtype: str, precise: bool, base: str, e
     accuracy = _accuracy(element, precise)
 
     if element.is_float:
-        stages = _float_stages(element, accuracy, exact_overflow=element == SINGLE and not precise)
+        stages = _float_stages(element, accuracy, element == SINGLE and not precise, base == "scalar")
     else:
         stages = [lambda x, y: [_integer_power(x, y, signed=dtype.startswith("int"))]]
     lanes = _lanes(accuracy.work.bits if element.is_float else max(element.bits, 16))
@@ -131,4 +133,11 @@ def emit_constant_power(module: Any, symbol: str, dtype: str, precise: bool, hal
             x = x.like(1) / x  # first, because the positive power could overflow where the result is subnormal
         return element.encode((x if halves % 2 else _multiply_out(x, abs(halves) // 2)).convert("fptrunc", F32))
 
-    emit_map(module, symbol, element, _lanes(SINGLE.bits if element.is_float else element.bits), ["array"], lambda x: [power(x)])
+    emit_map(
+        module,
+        symbol,
+        element,
+        _lanes(SINGLE.bits if element.is_float else element.bits),
+        ["array"],
+        lambda x: [power(x)],
+    )

@@ -17,4 +17,6 @@ def emit_sign(module: Any, symbol: str, dtype: str) -> None:
         neither_zero_nor_nan = (x & (element.sign_bit - 1)).within(1, element.infinity + 1)
         return neither_zero_nor_nan.select((x & element.sign_bit) | element.one, 0)
 
-    emit_map(module, symbol, element, 4 * this_machine().vector_bytes * 8 // element.bits, ["array"], lambda x: [sign(x)])
+    emit_map(
+        module, symbol, element, 4 * this_machine().vector_bytes * 8 // element.bits, ["array"], lambda x: [sign(x)]
+    )

@@ -96,7 +96,7 @@ def _move_narrow(block: Block, lane: Any, side: int, rows: int, columns: int) ->
 
 
 def _move_short(block: Block, lane: Any, side: int, rows: int, columns: int) -> None:
-    """Whole columns, each shorter than a group, and so one run of the output."""
+    """Whole columns, which are short, and so one run of the output."""
     groups = range(columns // (2 * side))
     starts = [
         block.src.offset(block.src_stride * row).offset(half * GROUP_BYTES) for row in range(rows) for half in (0, 1)
@@ -136,7 +136,9 @@ def _move_cells(block: Block, method: str, cell_bytes: Value, piece: int, rows: 
             _move_piece(src, out, 0, 2 * piece)
             continue
         if method == "long":
-            with loop(0, last, piece) as at:
+            # Stores that straddle cache lines cost double, so all but the first and last are aligned.
+            move(src, out, 0)
+            with loop(last.like(piece) - (out.apply("ptrtoint", I64) & (piece - 1)), last, piece) as at:
                 move(src, out, at)
         elif method != "single":
             move(src, out, 0)
@@ -200,7 +202,8 @@ def emit_transpose(module: Any, symbol: str, method: str, piece: int, block_rows
             target = out.offset(batch * batches.out + column * columns.out + row * rows.out)
             if method in _REGISTER_MOVES:
                 block = Block(source, target, rows.src, columns.out)
-                _REGISTER_MOVES[method](block, ir.IntType(8 * piece), GROUP_BYTES // piece, block_rows, block_columns)
+                side = block_columns if method == "square" else GROUP_BYTES // piece
+                _REGISTER_MOVES[method](block, ir.IntType(8 * piece), side, block_rows, block_columns)
             elif method == "streamed":
                 _stream_cell(source, target, cell)
             else:
