@@ -20,7 +20,7 @@ from pyshmem.kernels import PowerAlgo
 torch: Any = importlib.import_module("torch") if importlib.util.find_spec("torch") else None
 
 SIZES = {"1 Ki": 1 << 10, "64 Ki": 1 << 16, "8 Mi": 1 << 23}
-ROUNDS = 5
+ROUNDS = 9
 SAMPLE_SECONDS = 0.005
 COPY_GOAL = 1.2
 PAGE_BYTES = 4096
@@ -38,8 +38,11 @@ TRANSPOSES = [
     ("int8", (8, 1024, 1024), (0, 2, 1)),
     ("int8", (21_845, 3), (1, 0)),
     ("float64", (8, 1024, 1024), (0, 2, 1)),
+    ("float64", (20, 400_000), (1, 0)),
+    ("int8", (1001, 9, 11), (0, 2, 1)),
     ("float32", (16, 16, 4), (1, 0, 2)),
     ("float32", (64, 64, 16), (1, 0, 2)),
+    ("float32", (20, 13, 250), (1, 0, 2)),
     ("float32", (1024, 1024, 3), (1, 0, 2)),
     ("float32", (201, 163, 257), (1, 0, 2)),
     ("float16", (8, 1024, 16, 64), (0, 2, 1, 3)),
@@ -126,8 +129,10 @@ def power_row(
     return row
 
 
-def transpose_row(dtype: str, shape: tuple[int, ...], perm: tuple[int, ...], allocate: bool = False) -> Row:
-    src = random_array(int(np.prod(shape)), dtype, -9, 9).reshape(shape)
+def transpose_row(
+    dtype: str, shape: tuple[int, ...], perm: tuple[int, ...], allocate: bool = False, view: str = "contiguous"
+) -> Row:
+    src = random_array(int(np.prod(shape)), dtype, -9, 9, view).reshape(shape)
     permuted = src.transpose(perm)
     out = None if allocate else permuted.copy()
     # The peers' permuted views are made beforehand, in their favour.
@@ -147,17 +152,23 @@ def rows() -> Iterator[tuple[str, Callable[[], Row]]]:
     for dtype in ("float32", "float16", "bfloat16", "int8"):
         for label, size in SIZES.items():
             yield f"sign {dtype} {label}", partial(sign_row, dtype, size)
-    for size in (1001, 65_521):
+    for size in (1001, 65_521, 1_000_003):
         yield f"sign float32 {size}", partial(sign_row, "float32", size)
     for label, size in SIZES.items():
         yield f"sign float32 {label}, no out", partial(sign_row, "float32", size, allocate=True)
     for view in list(VIEWS)[1:]:
         yield f"sign float32 64 Ki, {view}", partial(sign_row, "float32", 1 << 16, view)
         yield f"power float32 64 Ki, {view}", partial(power_row, "float32", 1 << 16, view=view)
+        yield (
+            f"transpose float32 (256, 256) by 10, {view}",
+            partial(transpose_row, "float32", (256, 256), (1, 0), view=view),
+        )
     for label, size in SIZES.items():
         for dtype in ("float32", "float16", "int32"):
             yield f"power {dtype} {label}", partial(power_row, dtype, size)
         yield f"power float32 {label}, precise", partial(power_row, "float32", size, precise=True)
+    for size in (5003, 1_000_003):
+        yield f"power float32 {size}", partial(power_row, "float32", size)
     for dtype in ("bfloat16", "int8"):
         yield f"power {dtype} 64 Ki", partial(power_row, dtype, 1 << 16)
     for form in ("x ** 2", "x ** 0.5", "x ** 1.75", "1.75 ** y", "±x ** round(y)"):

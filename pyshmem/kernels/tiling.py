@@ -135,7 +135,9 @@ def _choose_tiles(
         band = max(band, _LINE_BYTES)
     elif not in_cache and _LINE_BYTES <= cell <= 2 * _LINE_BYTES:
         band *= 2
-    if cell == 8 and rows.length <= 4 * _CACHE_WAYS and rows.src % _PAGE_BYTES:  # few rows, in different sets: one pass will do
+    if (
+        cell == 8 and rows.length <= 4 * _CACHE_WAYS and rows.src % _PAGE_BYTES
+    ):  # few rows, in different sets: one pass will do
         band = max(band, rows.length)
     geometry.tile_rows = max(band, tiling.block_rows)
     # Each column keeps a line of the result half written until the next band; together they get a part of L2.

@@ -1,6 +1,8 @@
 """transpose and its plans, against NumPy."""
 
+import ctypes
 import math
+import mmap
 
 import numpy as np
 import pytest
@@ -42,6 +44,8 @@ def test_random_shapes(dtype):
         ((4099, 4500), (1, 0), "u1"),
         ((1500, 1024, 3), (1, 0, 2), "u4"),
         ((2, 300, 129, 67), (0, 2, 1, 3), "u4"),
+        ((130, 131, 257), (1, 0, 2), "u4"),
+        ((20, 120_001), (1, 0), "u8"),
         ((5, 3, 300_000), (1, 0, 2), "u4"),
         ((1_500_001, 3), (1, 0), "u4"),
         ((3, 1_500_001), (1, 0), "u4"),
@@ -49,6 +53,28 @@ def test_random_shapes(dtype):
 )
 def test_arrays_larger_than_the_caches(shape, perm, dtype):
     check(np.random.default_rng(2), shape, perm, dtype)
+
+
+@pytest.mark.parametrize(
+    ("shape", "dtype"),
+    [((40, 3, 5), "u4"), ((17, 7, 2), "u1"), ((3, 9, 11), "u1"), ((2, 5, 7), "u2"), ((2, 7, 99), "u8")],
+)
+def test_small_and_thin_matrices(shape, dtype):
+    check(np.random.default_rng(5), shape, (0, 2, 1), dtype)
+
+
+def test_nothing_past_the_source_is_read():
+    """Cells of odd sizes move in wider pieces. Here the source lies between two pages that cannot be read."""
+    page = mmap.PAGESIZE
+    room = np.frombuffer(mmap.mmap(-1, 4 * page), np.uint8)
+    room[:] = np.random.default_rng(6).integers(0, 256, room.size)
+    for guard in (0, 3):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(room.ctypes.data + guard * page), page, 0) == 0
+    for cell in (3, 5, 12, 33):
+        size = 33 * 7 * cell
+        for src in (room[page:][:size].reshape(33, 7, cell), room[: 3 * page][-size:].reshape(33, 7, cell)):
+            for view in (src, src[::-1], src[:, ::-1], np.broadcast_to(src[-1], src.shape)):
+                np.testing.assert_array_equal(kernels.transpose(view, (1, 0, 2)), view.transpose(1, 0, 2))
 
 
 @pytest.mark.parametrize("dtype", ["u1", "u4"])

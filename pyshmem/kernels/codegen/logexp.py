@@ -38,6 +38,11 @@ class Accuracy:
     def lane(self) -> Any:
         return F64 if self.work == DOUBLE else F32
 
+    @property
+    def normal_limit(self) -> int:
+        """``exp2_normal`` holds for arguments below this in size."""
+        return 1000 if self.work == DOUBLE else 125
+
     def widen(self, x: Value) -> Value:
         return x.convert("fpext", self.lane)
 

@@ -24,9 +24,7 @@ def _store(to: Value, result: Value, stream: Value, alignment: int) -> None:
             to.stream(result, alignment)
 
 
-def emit_map(
-    module: Any, symbol: str, element: Format, lanes: int, operands: Sequence[str], *stages: Stage
-) -> None:
+def emit_map(module: Any, symbol: str, element: Format, lanes: int, operands: Sequence[str], *stages: Stage) -> None:
     """Applies a formula to ``lanes`` elements at a time. Each of ``operands`` is "array" or "scalar".
 
     Each stage of the formula takes the operands, and then the results of the stage before, if any. It runs one step

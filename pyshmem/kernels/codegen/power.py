@@ -1,6 +1,8 @@
 """``power``: ``2 ** (y * log2(x))`` for floats, repeated squaring for integers and small constant exponents."""
 
+import functools
 import math
+import operator
 from typing import Any
 
 from pyshmem.kernels.codegen.formats import SINGLE, Format
@@ -55,6 +57,20 @@ def _any_power(x: Value, y: Value, log: Value, accuracy: Accuracy, exact_overflo
     return result.replace(undefined, math.nan)
 
 
+def _all_small(x: Value, limit: float) -> Value:
+    """False if a lane reaches ``limit`` or is NaN, or several come near: summing squares leaves one comparison."""
+    first, *others = x.split(_REGISTERS_PER_STEP)
+    total = first * first
+    for part in others:
+        total = part.intrinsic("fmuladd", part, total)
+    return (total < limit**2).all()
+
+
+def _none_negative(bits: Value) -> Value:
+    parts = bits.split(max(bits.lanes * _REGISTERS_PER_STEP // _lanes(bits.lane.width), 1))
+    return (functools.reduce(operator.or_, parts) > -1).all()
+
+
 def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool, scalar_base: bool) -> list[Stage]:
     """They skip the special cases when no lane has one. Both ways give an ordinary lane the same bits."""
 
@@ -68,7 +84,7 @@ def _float_stages(element: Format, accuracy: Accuracy, exact_overflow: bool, sca
 
     def exponential(base: Value, exponent: Value, log: Value) -> list[Value]:
         (result,) = choose(
-            ((abs(log) < 125) & (base > -1)).all(),
+            _all_small(log, accuracy.normal_limit) & _none_negative(base),
             lambda: [accuracy.exp2_normal(log)],
             lambda: [_any_power(element.decode(base), element.decode(exponent), log, accuracy, exact_overflow)],
         )

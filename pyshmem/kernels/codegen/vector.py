@@ -109,6 +109,10 @@ class Value:
     def all(self) -> Value:
         return self.apply("bitcast", ir.IntType(self.lanes)).equals(-1)
 
+    def split(self, count: int) -> list[Value]:
+        lanes = self.lanes // count
+        return [self.shuffle(self, range(start, start + lanes)) for start in range(0, self.lanes, lanes)]
+
     def shuffle(self, other: Value, picks: Iterable[int]) -> Value:
         indices = [I32(pick) for pick in picks]
         return self.apply("shuffle_vector", other.ir, ir.Constant(ir.VectorType(I32, len(indices)), indices))
