@@ -19,7 +19,7 @@ install: .venv/installed .venv/compiled
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p pyshmem
+	$(BIN)/mypy
 
 test: install
 	$(BIN)/pytest -q

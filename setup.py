@@ -28,11 +28,11 @@ def dotted(path: Path) -> str:
     return ".".join(path.parts if path.parts[0] == "pyshmem" else ("pyshmem", *path.parts))
 
 
-# cimport looks for pyshmem/collectives on the include path, and knows nothing of package_dir.
-link = LINKS / "pyshmem" / "collectives"
-link.parent.mkdir(parents=True, exist_ok=True)
-link.unlink(missing_ok=True)
-link.symlink_to("../../../collectives")
+# cimport and mypy know nothing of package_dir, so they look for these two folders through links.
+(LINKS / "pyshmem").mkdir(parents=True, exist_ok=True)
+for root in ROOTS[1:]:
+    (LINKS / "pyshmem" / root).unlink(missing_ok=True)
+    (LINKS / "pyshmem" / root).symlink_to(f"../../../{root}")
 
 sources = sorted(path for root in ROOTS for path in Path(root).rglob("*.py"))
 extensions = [

@@ -1,1 +1,1 @@
-"""Collectives that work directly on the members' symmetric arrays."""
+"""Barrier, broadcast, collect, all-to-all, reductions and scans, on any team."""

@@ -1,12 +1,13 @@
 cimport cython
-from libc.stdint cimport uint64_t
-from pyshmem.core.records cimport Atomic, Destination, Name, Span
+from libc.stdint cimport uint32_t, uint64_t
+from pyshmem.core.records cimport Atomic, AtomicOp, Destination, Kind, Name, Size, Span
 
 @cython.final
 cdef class Amo:
     cdef Atomic atomic
     cdef public object result
 
+cdef bint supported(AtomicOp op, Kind kind, int size) noexcept nogil
 cdef uint64_t load(char* word, int size) noexcept nogil
 cdef void store(char* place, int size, uint64_t bits) noexcept nogil
 cdef uint64_t swap_if(char* word, int size, uint64_t expected, uint64_t value) noexcept nogil
@@ -14,4 +15,5 @@ cdef uint64_t combine(Atomic* atomic, uint64_t old) noexcept nogil
 cdef uint64_t perform(Atomic* atomic, char* heap) noexcept nogil
 cdef Amo amo_of(Atomic* atomic)
 cdef int route_atomic(Destination to, Atomic* atomic, uint64_t* old, Span* result, Name call) except -1 with gil
+cdef uint32_t unseen(AtomicOp op, int pe, Size offset, uint32_t value, uint32_t cond) except? 0xFFFFFFFF nogil
 cdef int atomic(Destination to, Atomic* atomic, uint64_t* old, Span* result, Name call) except -1 nogil

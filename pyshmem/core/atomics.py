@@ -9,7 +9,7 @@ from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, records, state, system
-from cython.cimports.pyshmem.core.records import Atomic, Destination, Name, Size, Span
+from cython.cimports.pyshmem.core.records import Atomic, AtomicOp, Destination, Kind, Name, Size, Span
 from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import ACQUIRE, SEQ_CST
@@ -25,6 +25,12 @@ POLL_AFTER = declare(cython.int, 256)
 last_word = declare(p_char, NULL)
 last_seen = declare(uint64_t, 0)
 repeats = declare(cython.int, 0)
+
+
+def supported(op: AtomicOp, kind: Kind, size: cython.int) -> cython.bint:
+    if kind <= records.UNSIGNED:
+        return size >= 4
+    return kind != records.OTHER and (op == records.ADD or (size >= 4 and op <= records.SWAP))
 
 
 def load(word: p_char, size: cython.int) -> uint64_t:
@@ -191,6 +197,17 @@ def route_atomic(
         if result != NULL:
             store(result.data, atomic.size, old[0])
     return 0
+
+
+def unseen(op: AtomicOp, pe: cython.int, offset: Size, value: uint32_t, cond: uint32_t) -> uint32_t:
+    """An operation of our own on a 32-bit word, which neither delay nor the event log meets."""
+    own = declare(Atomic)
+    own.op, own.kind, own.size, own.fetches = op, records.UNSIGNED, 4, True
+    own.offset, own.value, own.cond = offset, value, cond
+    if not job.spanning:
+        return perform(address(own), job.heaps[pe])
+    with cython.gil:
+        return state.transport.atomic(-1, pe, amo_of(address(own)))
 
 
 def atomic(

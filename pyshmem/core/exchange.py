@@ -40,8 +40,8 @@ def mix(signature: uint64_t, fact: uint64_t) -> uint64_t:
 def refuse_entry(group: pointer[Group], call: Name) -> cython.int:
     if job.broken:
         raise ShmemError(
-            f"PE {job.pe}: {call}: collectives cannot be used after a deadlock, a failed PE or an interrupted wait, "
-            "because the PEs no longer agree on where they are; let the program end"
+            f"PE {job.pe}: {call}: this team cannot be used since one of its collectives was interrupted, "
+            "because its members no longer agree on where they are; let the program end"
         )
     raise refusal(call, "another thread is in a collective on this team; give each thread a team of its own")
 
@@ -50,7 +50,7 @@ def enter(group: pointer[Group], call: Name) -> cython.int:
     """Start a collective. The caller clears ``group.busy`` when it is done."""
     if not job.ready:
         state.prepare(call)
-    if group.busy or job.broken:
+    if group.busy or group.arrived < group.size:
         return refuse_entry(group, call)
     if job.observed:
         state.begin(call)
@@ -104,18 +104,19 @@ def cross_nodes(group: pointer[Group], nbytes: Size, call: Name) -> cython.int:
     for member in range(group.size):
         boxes[member].head = cast(pointer[Head], PyBytes_AS_STRING(posts[member]))
         boxes[member].body = boxes[member].head.payload
+    group.arrived = group.size
     return 0
 
 
 def bare_round(group: pointer[Group], signature: uint64_t, nbytes: Size, call: Name) -> cython.int:
-    """Post, and wait for every member's post. If the wait raises, the group stays busy for good."""
+    """Post, and wait for every member's post. If the wait raises, the group is unusable until a reset."""
     group.epoch += 1
     head: pointer[Head] = group.own[group.epoch & 1].head
     head.stamp = signature << 16 | nbytes
     store64(address(head.epoch), group.epoch, RELEASE)
+    group.arrived = 0
     if group.remote:
         return cross_nodes(group, nbytes, call)
-    group.arrived = 0
     wait(all_arrived, describe, group, group.bell, call)
     ring(group.bell)
     return 0

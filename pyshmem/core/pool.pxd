@@ -7,6 +7,7 @@ cdef list layouts
 cdef class TeamRef:
     cdef int slot
     cdef uint64_t generation
+    cdef void point_at(self, int handle) noexcept
     cdef Group* group(self) noexcept
 
 cdef Group* group_of(object team, Name call) except NULL
@@ -16,4 +17,5 @@ cdef int32_t* tables(Group* group) except NULL nogil
 cdef int team_my_pe(Size handle) noexcept nogil
 cdef int team_n_pes(Size handle) noexcept nogil
 cdef int world_number(Size handle, Size pe) except -2 nogil
+cdef int number_in(Group* group, int world) except -2 nogil
 cdef int translate_pe(Size source, Size pe, Size target) except -2 nogil

@@ -68,6 +68,7 @@ def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
     size: cython.int = layout.size
     group.handle, group.size, group.me, group.epoch = handle, size, layout.number_of(job.pe), epoch
     group.busy = group.tabled = group.remote = False
+    group.arrived = size
     # One block holds the mailbox table, the members, and the post that goes to other nodes.
     table_bytes: Size = (2 * size * sizeof(Mailbox) + size * sizeof(cython.int) + 15) // 16 * 16
     members = layout.pes
@@ -115,6 +116,15 @@ def close_team(handle: cython.int) -> int:
     return groups[handle].epoch
 
 
+def epoch_of(handle: cython.int) -> int:
+    return groups[handle].epoch
+
+
+def restart_team(handle: cython.int, epoch: uint64_t) -> None:
+    """Forget an interrupted collective. Every member gives the same ``epoch``, above any that was posted."""
+    groups[handle].epoch, groups[handle].arrived, groups[handle].busy = epoch, groups[handle].size, False
+
+
 def layout_of(handle: int) -> Layout:
     return layouts[handle]
 
@@ -133,6 +143,9 @@ class TeamRef:
     if TYPE_CHECKING:
         slot: int
         generation: int
+
+    def point_at(self, handle: cython.int) -> cython.void:
+        self.slot, self.generation = handle, groups[handle].generation if handle >= 0 else 0
 
     def group(self) -> pointer[Group]:
         group: pointer[Group] = group_at(self.slot)
@@ -183,6 +196,15 @@ def team_n_pes(handle: Size) -> cython.int:
 
 def world_number(handle: Size, pe: Size) -> cython.int:
     return tables(groups + handle)[pe] if 0 <= pe < team_n_pes(handle) else -1
+
+
+def number_in(group: pointer[Group], world: cython.int) -> cython.int:
+    """A world PE's number in a team, or -1. A strided team needs no table for it."""
+    record: pointer[TeamRecord] = records + group.handle
+    if record.stride == 0:
+        return tables(group)[MAX_PES + world]
+    number: cython.int = (world - record.start) // record.stride
+    return number if 0 <= number < group.size and group.members[number] == world else -1
 
 
 def translate_pe(source: Size, pe: Size, target: Size) -> cython.int:

@@ -20,7 +20,7 @@ cdef struct Job:
     bint spanning   # the job has several nodes
     bint observed
     bint crowded    # this node's PEs outnumber its cores
-    bint broken     # a collective was abandoned, so epochs disagree
+    bint broken     # a wait was abandoned
     int pe
     int n_pes
     char* heap

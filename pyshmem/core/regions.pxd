@@ -1,5 +1,5 @@
 cimport cython
-from numpy cimport ndarray
+from numpy cimport dtype, ndarray, npy_intp
 from pyshmem.core.records cimport Span
 
 @cython.final
@@ -9,3 +9,6 @@ cdef class Region:
 
 cdef Region region(Span* span)
 cdef void describe(ndarray array, Span* span) noexcept
+
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_NewFromDescr(type subtype, dtype descr, int ndim, npy_intp* shape, npy_intp* strides, void* data, int flags, void* like)

@@ -11,7 +11,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
-from cython.cimports.cpython.ref import PyObject
+from cython.cimports.cpython.ref import Py_INCREF, PyObject
 from cython.cimports.libc.stdint import uintptr_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import spans
@@ -148,3 +148,21 @@ def locate(place: uintptr_t) -> tuple[int, int] | None:
         if job.heaps[pe] != NULL and place - cast(uintptr_t, job.heaps[pe]) < cast(uintptr_t, job.heap_size):
             return pe, place - cast(uintptr_t, job.heaps[pe])
     return None
+
+
+def shifted(array: cnp.ndarray, distance: Size) -> NDArray[Any]:
+    """A plain view like ``array``, ``distance`` bytes further on in the same mapping."""
+    # NumPy takes over a reference to the dtype.
+    Py_INCREF(array.dtype)
+    view: cnp.ndarray = PyArray_NewFromDescr(  # type: ignore[name-defined]  # noqa: F821 (declared in regions.pxd)
+        np.ndarray,
+        array.dtype,
+        cnp.PyArray_NDIM(array),
+        cnp.PyArray_DIMS(array),
+        cnp.PyArray_STRIDES(array),
+        cnp.PyArray_BYTES(array) + distance,
+        cnp.PyArray_FLAGS(array) & cnp.NPY_ARRAY_WRITEABLE,
+        NULL,
+    )
+    cnp.set_array_base(view, array)
+    return view

@@ -22,9 +22,14 @@ def current_call() -> str:
     return _current.call.partition(" ")[0]
 
 
+def is_own(frame: FrameType) -> bool:
+    """Whether a frame is pyshmem's or NumPy's, and so not worth showing."""
+    return frame.f_globals.get("__name__", "").startswith(("pyshmem.", "numpy."))
+
+
 def user_frame(frame: FrameType) -> FrameType:
-    """The innermost frame, from ``frame`` outwards, that is neither pyshmem's nor NumPy's."""
-    while frame.f_back is not None and frame.f_globals.get("__name__", "").startswith(("pyshmem.", "numpy.")):
+    """The innermost frame, from ``frame`` outwards, that is the program's."""
+    while frame.f_back is not None and is_own(frame):
         frame = frame.f_back
     return frame
 

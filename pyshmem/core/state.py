@@ -67,6 +67,10 @@ def set_broken(broken: bool) -> None:
     job.broken = broken
 
 
+def is_broken() -> bool:
+    return job.broken
+
+
 def prepare(call: Name) -> cython.int:
     gate(call)
     return 0

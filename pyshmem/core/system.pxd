@@ -1,4 +1,4 @@
-# What the core needs from the compiler and from Linux.
+# What the core needs from the compiler, Python and Linux.
 from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from * nogil:

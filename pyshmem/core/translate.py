@@ -61,6 +61,10 @@ class Block:
     def address(self) -> int:
         return cast(uintptr_t, self.data)
 
+    def view(self, shape: Any, dtype: Any, order: Any = "C") -> Any:
+        """An array over the block's first bytes."""
+        return np.ndarray(shape, dtype, cast(object, self), order=order)
+
     def __getbuffer__(self, view: pointer[cython.Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.nbytes, False, flags)
 

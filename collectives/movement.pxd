@@ -1,0 +1,8 @@
+from pyshmem.collectives.records cimport Call
+from pyshmem.core.records cimport Size
+
+cdef char* source_of(Call* call, int member) noexcept nogil
+cdef char* target_of(Call* call, int member) noexcept nogil
+cdef void broadcast(Call* call) noexcept nogil
+cdef void gather_all(Call* call, Size first) noexcept nogil
+cdef void push_to_all(Call* call, Size first) noexcept nogil

@@ -1,0 +1,112 @@
+"""Turn Python numbers into an array's elements, and back. Floats may round; integers must fit."""
+
+from __future__ import annotations
+
+import numbers
+import reprlib
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast
+from cython.cimports import numpy as cnp
+from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_CheckExact
+from cython.cimports.libc.stdint import int64_t, uint16_t, uint64_t
+from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.core import halves, records
+from cython.cimports.pyshmem.core.atomics import load
+from cython.cimports.pyshmem.core.operands import wrong_type
+from cython.cimports.pyshmem.core.records import Kind, Name
+from cython.cimports.pyshmem.core.state import refusal
+
+cnp.import_array()
+
+bfloat16_number = cython.declare(cython.int, -1)
+
+
+def kind_of(array: cnp.ndarray) -> Kind:
+    """How the primitives treat the elements. Only numbers of up to 8 bytes, in native order, are not ``OTHER``."""
+    global bfloat16_number
+    number: cython.int = cnp.PyArray_TYPE(array)
+    if cnp.PyArray_ISBYTESWAPPED(array):
+        return records.OTHER
+    if cnp.PyTypeNum_ISINTEGER(number):
+        return records.SIGNED if cnp.PyTypeNum_ISSIGNED(number) else records.UNSIGNED
+    if cnp.PyTypeNum_ISFLOAT(number):
+        return records.FLOAT if cnp.PyArray_ITEMSIZE(array) <= 8 else records.OTHER
+    # ml_dtypes is slow to import, and its numbers depend on the order of imports.
+    if bfloat16_number < 0 and cnp.PyTypeNum_ISUSERDEF(number) and array.dtype.name == "bfloat16":
+        bfloat16_number = number
+    return records.BFLOAT if number == bfloat16_number else records.OTHER
+
+
+def converted(values: Any, dtype: Any, call: Name, argument: Name) -> cnp.ndarray:
+    """A scalar or nested lists, as a new array."""
+    items = np.array(values, object)
+    if dtype.kind in "biufc" or dtype.isbuiltin == 2:
+        for item in items.flat:
+            is_complex = isinstance(item, (complex, np.complexfloating))
+            is_number = isinstance(item, (numbers.Number, np.generic)) and not isinstance(item, np.flexible)
+            if not is_number or (is_complex and dtype.kind != "c"):
+                raise wrong_type(call, argument, f"made of numbers that suit {dtype}", item)
+    try:
+        with np.errstate(all="ignore"):
+            made = np.array(values, dtype)
+    except (OverflowError, TypeError, ValueError):
+        made = None
+    if made is None or (dtype.kind in "biuSU" and made.tolist() != items.tolist()):
+        room = (
+            f", which holds whole numbers from {np.iinfo(dtype).min} to {np.iinfo(dtype).max}"
+            if dtype.kind in "iu"
+            else ""
+        )
+        raise refusal(call, f"{argument}={reprlib.repr(values)} does not fit {dtype}{room}")
+    return made
+
+
+def to_bits(value: Any, array: cnp.ndarray, kind: Kind, call: Name, argument: Name) -> uint64_t:
+    """One element of ``array``, whose kind is not ``OTHER``. The bits above its size are 0."""
+    size: cython.int = cnp.PyArray_ITEMSIZE(array)
+    spare: cython.int = 64 - 8 * size
+    bits: uint64_t = 0
+    overflow: cython.int = 0
+    if kind <= records.UNSIGNED and (PyLong_CheckExact(value) or isinstance(value, cnp.integer)):
+        number: int64_t = PyLong_AsLongLongAndOverflow(value, address(overflow))
+        bits = cast(uint64_t, number) << spare
+        kept: int64_t = cast(int64_t, bits) >> spare if kind == records.SIGNED else cast(int64_t, bits >> spare)
+        if kept == number and not overflow and (kind == records.SIGNED or number >= 0):
+            return bits >> spare
+    elif kind == records.FLOAT and size > 2 and (isinstance(value, float) or is_small_int(value)):
+        real: cython.double = value
+        memcpy(address(bits), address(real), 8)
+        return bits if size == 8 else halves.bits_of(real)
+    made: cnp.ndarray = converted(value, array.dtype, call, argument)
+    if cnp.PyArray_SIZE(made) != 1:
+        raise wrong_type(call, argument, "one number", value)
+    return load(cnp.PyArray_BYTES(made), size)
+
+
+@cython.cfunc
+def is_small_int(value: Any) -> cython.bint:
+    overflow: cython.int = not PyLong_CheckExact(value)
+    if not overflow:
+        PyLong_AsLongLongAndOverflow(value, address(overflow))
+    return not overflow
+
+
+def from_bits(bits: uint64_t, kind: Kind, size: cython.int) -> Any:
+    spare: cython.int = 64 - 8 * size
+    if kind == records.SIGNED:
+        return cast(int64_t, bits << spare) >> spare
+    if kind == records.UNSIGNED:
+        return bits
+    real: cython.double = 0
+    if size == 8:
+        memcpy(address(real), address(bits), 8)
+        return real
+    if size == 4:
+        return halves.float_of(bits)
+    half: uint16_t = bits
+    wide: cython.float = 0
+    halves.widen(kind, address(wide), address(half), 1)
+    return wide

@@ -1,0 +1,11 @@
+from libc.stdint cimport int64_t
+from pyshmem.core.pool cimport TeamRef
+from pyshmem.core.records cimport Destination, Group, Name
+
+cdef class Context:
+    cdef int64_t number
+    cdef TeamRef team
+
+cdef Group* group_of_context(object ctx, Name call) except NULL
+cdef int64_t context_number(object ctx, Name call) except -1
+cdef int aim(Destination* to, object pe, object ctx, Name call) except -1

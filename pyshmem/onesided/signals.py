@@ -1,0 +1,121 @@
+"""Signals: words that tell their PE that data has arrived. One is a symmetric uint64 or int32 element."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import NULL, address, declare, pointer
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.pyshmem.core import atomics, operands, records, scalars, state, transfer
+from cython.cimports.pyshmem.core.records import ADD, FETCH, PUT, SET, Atomic, AtomicOp, Destination, Name, Span
+from cython.cimports.pyshmem.core.state import job, refusal
+from cython.cimports.pyshmem.onesided.atomics import locate
+from cython.cimports.pyshmem.onesided.ordering import Context, aim
+from cython.cimports.pyshmem.onesided.rma import fit, pair
+from cython.cimports.pyshmem.onesided.waiting import one_word
+from numpy.typing import ArrayLike
+
+from pyshmem.onesided import constants
+from pyshmem.onesided.constants import CMP, SIGNAL, Array, Index
+
+SIGNAL_OPS = declare(
+    dict, {spelling: SET if code == SIGNAL.SET else ADD for spelling, code in constants.SIGNAL_OPS.items()}
+)
+
+
+@cython.cfunc
+def update(atomic: pointer[Atomic], op: AtomicOp, signal: Any, value: Any, call: Name) -> cython.int:
+    array: cnp.ndarray = operands.as_array(signal, call, "signal")
+    if scalars.kind_of(array) != (records.UNSIGNED if cnp.PyArray_ITEMSIZE(array) == 8 else records.SIGNED):
+        raise refusal(call, f"signal has dtype {array.dtype}; use new_signal(), or one uint64 or int32 element")
+    locate(atomic, op, array, call, "signal")
+    if op != FETCH:
+        atomic.value = scalars.to_bits(value, array, atomic.kind, call, "value")
+    return 0
+
+
+@cython.cfunc
+def send(
+    target: Any, source: Any, pe: Any, signal: Any, value: Any, sigop: Any, size: Any, ctx: Any, nbi: cython.bint
+) -> cython.int:
+    call: Name = "put_signal_nbi" if nbi else "put_signal"
+    at = declare(Destination)
+    to = declare(Span)
+    origin = declare(Span)
+    atomic = declare(Atomic)
+    aim(address(at), pe, ctx, call)
+    held: cnp.ndarray = pair(PUT, target, source, address(to), address(origin), call)
+    fit(target, source, held, address(to), address(origin), size, call)
+    update(
+        address(atomic), cython.cast(AtomicOp, operands.choice(SIGNAL_OPS, sigop, call, "sigop")), signal, value, call
+    )
+    return transfer.put_signal(at, address(to), address(origin), address(atomic), nbi, call)
+
+
+@cython.cfunc
+def alone(op: AtomicOp, signal: Any, value: Any, pe: Any, ctx: Any, call: Name) -> Any:
+    at = declare(Destination)
+    atomic = declare(Atomic)
+    old: uint64_t = 0
+    aim(address(at), pe, ctx, call)
+    update(address(atomic), op, signal, value, call)
+    atomics.atomic(at, address(atomic), address(old), NULL, call)
+    return scalars.from_bits(old, atomic.kind, atomic.size) if op == FETCH else None
+
+
+def put_signal(
+    target: Array,
+    source: ArrayLike,
+    pe: Index,
+    signal: Array,
+    value: Index,
+    sigop: SIGNAL | str,
+    size: Index | None = None,
+    ctx: Context | None = None,
+) -> None:
+    """Put, then set ``signal`` on ``pe`` to ``value``, or add to it. Whoever sees the signal also sees the data.
+
+    ``target`` and ``signal`` must be symmetric. Not collective.
+    """
+    send(target, source, pe, signal, value, sigop, size, ctx, False)
+
+
+def put_signal_nbi(
+    target: Array,
+    source: ArrayLike,
+    pe: Index,
+    signal: Array,
+    value: Index,
+    sigop: SIGNAL | str,
+    size: Index | None = None,
+    ctx: Context | None = None,
+) -> None:
+    """As ``put_signal``, but ``source`` must not change until a ``quiet``.
+
+    ``target`` and ``signal`` must be symmetric. Not collective.
+    """
+    send(target, source, pe, signal, value, sigop, size, ctx, True)
+
+
+def signal_set(signal: Array, value: Index, pe: Index, ctx: Context | None = None) -> None:
+    """Store ``value`` in ``signal`` on ``pe``. ``signal`` must be symmetric. Not collective."""
+    alone(SET, signal, value, pe, ctx, "signal_set")
+
+
+def signal_add(signal: Array, value: Index, pe: Index, ctx: Context | None = None) -> None:
+    """Add ``value`` to ``signal`` on ``pe``. ``signal`` must be symmetric. Not collective."""
+    alone(ADD, signal, value, pe, ctx, "signal_add")
+
+
+def signal_fetch(signal: Array) -> int:
+    """The value of this PE's ``signal``, which must be symmetric. Not collective."""
+    if not job.ready:
+        state.prepare("signal_fetch")
+    return alone(FETCH, signal, None, job.pe, None, "signal_fetch")
+
+
+def signal_wait_until(signal: Array, cmp: CMP | str, value: Index) -> int:
+    """Wait until this PE's ``signal`` meets the condition, and give its value. It must be symmetric. Not collective."""
+    return one_word(signal, cmp, value, True, "signal_wait_until", "signal")

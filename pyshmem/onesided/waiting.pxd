@@ -1,0 +1,3 @@
+from pyshmem.core.records cimport Name
+
+cdef object one_word(object ivar, object cmp, object value, bint blocking, Name call, Name argument)

@@ -1,0 +1,108 @@
+"""Tell every PE that the job cannot go on, show the first cause once, and see to it that the job ends."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from pyshmem.core import state, wording
+from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.runtime.board import ACCOUNT, NOTICE, Board, Word
+
+ANSWER_WITHIN = 1.0
+# So many accounts fit in a notice whatever their length.
+MOST_STUCK = 128
+SILENT = "does not answer: it is in compiled code that holds the GIL, or has been stopped"
+
+
+def print_failure(error: BaseException, pe: int) -> None:
+    print(f"pyshmem: the job ends because of PE {pe}:", file=sys.stderr)
+    sys.__excepthook__(type(error), error, error.__traceback__)
+
+
+report: Callable[[BaseException, int], None] = print_failure
+"""Shows the first cause, on one PE of the job. ``launch.run`` replaces it, to send the error to its caller."""
+
+
+def flush_output() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            stream.flush()
+
+
+class Notice(NamedTuple):
+    """What each PE raises, once the alarm has reached it."""
+
+    kind: type[BaseException]
+    text: str
+    stuck: dict[int, str] = {}
+    status: int = 1
+
+    def error(self, call: str) -> BaseException:
+        if self.kind is SystemExit:
+            return SystemExit(self.status)
+        if self.kind is DeadlockError:
+            return DeadlockError(self.text)
+        return state.usage_error(call, self.text, PeerFailedError)
+
+
+class Alarm:
+    def __init__(self, board: Board) -> None:
+        self.board = board
+        self.notice: Notice | None = None
+
+    def listen(self) -> Notice | None:
+        """Once there is a notice, every call that communicates raises it."""
+        if self.notice is None and (owner := self.board.read(Word.ALARM)):
+            self.notice = self.board.fetch(NOTICE, owner - 1)
+            state.interrupt(True)
+        return self.notice
+
+    def sound(self, notice: Notice) -> None:
+        """Only the job's first notice is heard."""
+        if self.board.claim(Word.CAUSE):
+            self.board.post(NOTICE, notice)
+            self.board.tell_all(Word.ALARM, self.board.pe + 1)
+
+    def speak(self, error: BaseException) -> None:
+        """Show why the job ends, unless another PE has."""
+        if self.board.claim(Word.SPEAKER):
+            flush_output()
+            report(error, self.board.pe)
+            flush_output()
+
+    def end(self, status: int) -> int:
+        """Have the job end soon. Gives its status, which is that of the first cause."""
+        if self.ending is None:
+            self.board.tell_all(Word.ENDING, status + 1)
+        return self.board.read(Word.ENDING) - 1
+
+    @property
+    def ending(self) -> int | None:
+        """The job's exit status, if it must end."""
+        word = self.board.read(Word.ENDING)
+        return word - 1 if word else None
+
+    def inquire(self, headline: str, remedy: str, everything: bool, answer: Callable[[], None]) -> Notice:
+        """Ask every PE where it is. ``answer`` does this PE's part, as its monitor is busy here."""
+        board = self.board
+        for pe in range(board.n_pes):
+            board.write(ACCOUNT.offset, 0, pe)
+            board.write(Word.ASKED, 1 + everything, pe)
+        answer()
+        deadline = time.monotonic() + ANSWER_WITHIN
+        accounts = {}
+        for pe in range(board.n_pes):
+            while (account := board.fetch(ACCOUNT, pe)) is None and time.monotonic() < deadline:
+                time.sleep(0.01)
+            accounts[pe] = account or SILENT
+        text = f"{headline}\n{wording.by_pe(accounts.items())}\n{remedy}"
+        return Notice(DeadlockError, text, dict(list(accounts.items())[:MOST_STUCK]))
+
+    def clear(self) -> None:
+        self.board.clear()
+        self.notice = None
+        state.interrupt(False)

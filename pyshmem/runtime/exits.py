@@ -1,0 +1,162 @@
+"""The ways out of a program: its end, ``sys.exit``, an uncaught exception, ``global_exit`` and ``MPI.Finalize``.
+
+Every way joins the other PEs in ``finalize``. A failure also sounds the alarm, which releases the PEs that wait, and
+sets a deadline, after which the monitors kill the job.
+"""
+
+from __future__ import annotations
+
+import atexit
+import builtins
+import contextlib
+import dis
+import functools
+import io
+import os
+import sys
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from types import FrameType, TracebackType
+from typing import Any, NoReturn
+
+import pyshmem
+from pyshmem.core import sites
+from pyshmem.core.status import fail_at_exit
+from pyshmem.errors import MismatchError, PeerFailedError, RaceError
+from pyshmem.runtime import alarm, lifecycle, mpi
+from pyshmem.runtime.alarm import Notice
+
+INTERRUPTED = 130
+# Gives a PE whose own call was refused the time to report that, as it is the cause of the others' MismatchError.
+MISMATCH_YIELDS_FOR = 0.1
+LONGEST_SUMMARY = 4000
+
+
+def summary(error: BaseException) -> str:
+    """The exception, and the line of the program that raised it."""
+    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not sites.is_own(frame)]
+    place = f"\n      at {sites.quote(frames[-1][0].f_code.co_filename, frames[-1][1])}" if frames else ""
+    return f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_SUMMARY] + place
+
+
+def global_exit(status: int) -> NoReturn:
+    running = lifecycle.session("global_exit")
+    alarm.flush_output()
+    running.alarm.sound(Notice(SystemExit, "", status=status))
+    running.alarm.end(status)
+    raise SystemExit(status)
+
+
+def fail(error: BaseException) -> int:
+    """End the running job because of an uncaught exception. Gives the status that this PE should exit with."""
+    running = lifecycle.session("exit")
+    running.failure = error
+    if isinstance(error, MismatchError):
+        time.sleep(MISMATCH_YIELDS_FOR)
+    running.alarm.speak(error)
+    running.alarm.sound(Notice(PeerFailedError, f"PE {running.pe} failed with {summary(error)}"))
+    return running.alarm.end(INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1)
+
+
+class Exits:
+    """The hooks into the interpreter. They are installed once, at the first start."""
+
+    def __init__(self) -> None:
+        self.process = os.getpid()
+        self.main_frame = sys._getframe()
+        while self.main_frame.f_back is not None:
+            self.main_frame = self.main_frame.f_back
+        self.last_exit: tuple[int, tuple[str, int]] = 0, ("", 0)
+        self.common_error: BaseException | None = None
+        self.previous_hook, sys.excepthook = sys.excepthook, self.uncaught
+        # Neither atexit nor excepthook is told the status of an exit.
+        for owner, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
+            if mpi.launcher() and hasattr(owner, name):
+                setattr(owner, name, self.noting(getattr(owner, name)))
+        # Whole lines, at once: the PEs' output then neither interleaves within a line nor dies in a buffer.
+        if mpi.launcher() and isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True, write_through=False)
+        atexit.register(self.leave)
+
+    def noting(self, leave: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
+        def exit(code: Any = None) -> NoReturn:
+            self.last_exit = (code & 0xFF if isinstance(code, int) else int(code is not None)), sites.caller()
+            leave(code)
+
+        return exit
+
+    def uncaught(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
+        running = lifecycle.current
+        if error is self.common_error and mpi.launcher_rank():
+            raise SystemExit(1)
+        if running is None or os.getpid() != self.process or hasattr(sys, "ps1") or sys.flags.inspect:
+            self.previous_hook(kind, error, trace)
+        elif running.n_pes == 1 and not running.settings.timeout:
+            running.failure = error
+            self.previous_hook(kind, error, trace)
+        else:
+            raise SystemExit(fail(error))
+
+    def leave(self) -> None:
+        running = lifecycle.current
+        if running is None or os.getpid() != self.process:
+            return
+        status, site = (0, ("", 0)) if returned(self.main_frame) else self.last_exit
+        if status and running.failure is None:
+            text = f"PE {running.pe} exited with status {status}\n      at {sites.quote(*site)}"
+            running.alarm.sound(Notice(PeerFailedError, text))
+            running.alarm.end(status)
+        elif pyshmem.rc.finalize is False and running.failure is None:
+            running.monitor.stop()
+            return
+        self.finalize("has exited", site)
+
+    def finalize(self, doing: str, site: tuple[str, int]) -> None:
+        alarm.flush_output()
+        while (running := lifecycle.current) is not None:
+            try:
+                _, races = lifecycle.stop(doing, site)
+            except MismatchError:
+                # The others were between tests. They have been told, and will come here next.
+                continue
+            except KeyboardInterrupt as error:
+                running.kill(fail(error))
+            report_races(races)
+
+
+def report_races(races: RaceError | None) -> None:
+    """Once the runtime has stopped."""
+    if races is not None:
+        if mpi.launcher_rank() == 0:
+            alarm.report(races, 0)
+        fail_at_exit()
+
+
+def raised_by_all(error: Exception) -> Exception:
+    """Mark an error that every PE raises while no runtime is running, so that only the first PE shows it."""
+    hooks().common_error = error
+    return error
+
+
+def returned(frame: FrameType) -> bool:
+    """Whether a finished frame ran to its end, so that any ``SystemExit`` on the way was caught."""
+    return dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
+
+
+hooks = functools.cache(Exits)
+
+
+@contextlib.contextmanager
+def guarding() -> Iterator[None]:
+    """Around start-up."""
+    installed = hooks()
+    try:
+        yield
+    except Exception as error:
+        raised_by_all(error)
+        raise
+    # MPI deletes the attributes of COMM_SELF first thing in MPI_Finalize, while it still works.
+    MPI = mpi.module()
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: installed.finalize("waits in MPI.Finalize", sites.caller()))
+    MPI.COMM_SELF.Set_attr(key, None)

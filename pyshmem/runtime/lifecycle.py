@@ -1,0 +1,87 @@
+"""When the runtime starts and stops."""
+
+from __future__ import annotations
+
+import threading
+
+import pyshmem
+from pyshmem.core import sites, state
+from pyshmem.core.wait import LongWait
+from pyshmem.errors import RaceError, UsageError
+from pyshmem.runtime import mpi
+from pyshmem.runtime.session import Session
+
+THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")
+
+current: Session | None = None
+depth = 0
+"""The explicit calls of ``init`` that no ``finalize`` has matched."""
+thread_level = len(THREAD_LEVELS) - 1
+has_run = False
+starting = threading.RLock()
+
+
+def default_thread_level() -> int:
+    if pyshmem.rc.thread_level not in THREAD_LEVELS:
+        raise UsageError(f"rc.thread_level={pyshmem.rc.thread_level!r} is unknown; use one of {THREAD_LEVELS}")
+    return THREAD_LEVELS.index(pyshmem.rc.thread_level) if pyshmem.rc.threads else 0
+
+
+def start(level: int | None = None) -> Session:
+    """Collective, unless the runtime is running already."""
+    global current, has_run, thread_level
+    from pyshmem.runtime import exits
+
+    with starting:
+        if current is None:
+            thread_level = default_thread_level() if level is None else level
+            with exits.guarding():
+                current = Session(mpi.start())
+            has_run = True
+        return current
+
+
+def session(call: str) -> Session:
+    """The running session. The program's first call starts one."""
+    if current is not None:
+        return current
+    if has_run:
+        raise UsageError(f"{call}: the runtime has been finalized; call shmem.init() to start it again")
+    if not pyshmem.rc.initialize:
+        raise UsageError(f"{call}: the runtime has not started, as rc.initialize is false; call shmem.init() first")
+    return start()
+
+
+def gate(call: str) -> None:
+    call = call.partition(" ")[0]
+    running = session(call)
+    if notice := running.alarm.notice:
+        raise running.monitor.fail(notice.error(call))
+
+
+def supervise(pending: LongWait) -> None:
+    if current is not None:
+        current.monitor.supervise(pending)
+    else:
+        while not pending.pause(1):
+            pass
+
+
+def stop(doing: str, site: tuple[str, int]) -> tuple[int | None, RaceError | None]:
+    """Collective. Gives the job's exit status, if it has failed, and the races that were found."""
+    global current, depth
+    running = session("finalize")
+    sites.enter("finalize")
+    running.complete()
+    running.gather("finalize", doing, site)
+    status = running.alarm.ending
+    running.monitor.stop()
+    races = running.settle(running.failure)
+    # Across nodes a monitor's last look at a board must be served before the transport closes.
+    running.gather("finalize", doing, site)
+    running.close()
+    current, depth = None, 0
+    return status, races
+
+
+state.set_hooks(gate, supervise)

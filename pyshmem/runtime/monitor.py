@@ -1,0 +1,164 @@
+"""The thread that watches over a PE: it passes on alarms, finds deadlocks, keeps the time limit and ends a failed job.
+
+Each PE whose threads are all stuck posts a status on PE 0's board. PE 0 declares a deadlock once every PE has been in
+the same standstill for a while, and each waiter has looked at its condition again since.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import itertools
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pyshmem.core import sites, state
+from pyshmem.core.route import Route
+from pyshmem.core.wait import LongWait
+from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.runtime import waits
+from pyshmem.runtime.alarm import Alarm, flush_output
+from pyshmem.runtime.board import ACCOUNT, Word
+
+# In seconds.
+TICK = 0.1
+RECHECK = 0.05
+STILL_FOR = 0.4
+GRACE = 2.0
+"""How long a failed job's PEs have to leave in good order."""
+BACKSTOP = 5.0
+"""How long after a deadline a process dies, if its monitor cannot get the GIL."""
+
+RECHECKS_NEEDED = 2
+DEADLOCK_REMEDY = (
+    "Check that every member makes each collective call, and that some PE writes what the others wait for."
+)
+
+
+class Monitor:
+    def __init__(
+        self, alarm: Alarm, route: Route, timeout: float | None, started: float, kill: Callable[[int], None]
+    ) -> None:
+        """The time limit runs from ``started``. ``kill`` ends the whole job with a status."""
+        self.alarm, self.board, self.route, self.kill = alarm, alarm.board, route, kill
+        self.timeout, self.time_limit = timeout, started + (timeout or float("inf"))
+        self.deadline = float("inf")
+        self.standstills = itertools.count(1)
+        self.marks: Any = None
+        self.standstill = self.status = 0
+        self.suspect: tuple[NDArray[np.uint64], float] | None = None
+        self.stopping = threading.Event()
+        self.thread = threading.Thread(target=self.run, name=f"{waits.OWN_THREADS}monitor", daemon=True)
+        self.armed = False
+        if timeout:
+            self.arm_backstop(self.time_limit)
+        self.thread.start()
+
+    def arm_backstop(self, deadline: float) -> None:
+        faulthandler.dump_traceback_later(max(deadline - time.monotonic(), 0) + BACKSTOP, file=2, exit=True)
+        self.armed = True
+
+    def stop(self) -> None:
+        self.stopping.set()
+        self.thread.join()
+        if self.armed:
+            faulthandler.cancel_dump_traceback_later()
+
+    def supervise(self, pending: LongWait) -> None:
+        """Run on a thread whose wait has grown long, until the wait ends or an alarm cuts it short."""
+        thread, call = threading.get_ident(), sites.current_call()
+        parting = getattr(waits.parting, "account", None)
+        wait = waits.Wait(f"waits in {call}", sites.caller())
+        outer = waits.waits.get(thread)
+        waits.waits[thread] = wait
+        try:
+            while True:
+                if (goal := pending.describe()) is not None:
+                    # What is held back may be just what another PE needs before it can release this one.
+                    self.route.drain()
+                    if parting:
+                        (wait.call, wait.site), goal = parting, ""
+                    elif notice := self.alarm.listen():
+                        raise self.fail(notice.error(call))
+                wait.goal = goal
+                if pending.pause(RECHECK):
+                    return
+                wait.rechecks += 1
+        except BaseException:
+            state.set_broken(True)
+            raise
+        finally:
+            if outer is None:
+                del waits.waits[thread]
+            else:
+                waits.waits[thread] = outer
+
+    def fail(self, error: BaseException) -> BaseException:
+        # A lone PE, as in a notebook, has nobody to fall out of step with.
+        if self.board.n_pes == 1 and self.alarm.ending is None:
+            self.alarm.clear()
+        return error
+
+    def run(self) -> None:
+        while not self.stopping.wait(TICK):
+            self.answer()
+            self.alarm.listen()
+            self.post_status()
+            if self.board.pe == 0 and self.alarm.notice is None and self.deadlocked():
+                headline = "deadlock: no PE can go on"
+                self.alarm.sound(self.alarm.inquire(headline, DEADLOCK_REMEDY, False, self.answer))
+            if time.monotonic() > self.time_limit:
+                self.time_out()
+            self.enforce_ending()
+
+    def answer(self) -> None:
+        if asked := self.board.read(Word.ASKED):
+            self.board.write(Word.ASKED, 0, self.board.pe)
+            self.board.post(ACCOUNT, waits.account(everything=asked > 1))
+
+    def post_status(self) -> None:
+        """0 if this PE can act; else the number of its standstill, above its count of rechecks."""
+        marks, rechecks = waits.standstill() or (None, 0)
+        if marks != self.marks:
+            self.marks, self.standstill = marks, next(self.standstills)
+        status = 0 if marks is None else self.standstill << 32 | rechecks
+        if status != self.status:
+            self.status = status
+            self.board.post_status(status)
+
+    def deadlocked(self) -> bool:
+        statuses = self.board.statuses()
+        if not statuses.all():
+            self.suspect = None
+        elif self.suspect is None or (self.suspect[0] >> 32 != statuses >> 32).any():
+            self.suspect = statuses, time.monotonic()
+        else:
+            before, since = self.suspect
+            return time.monotonic() - since > STILL_FOR and bool((statuses >= before + RECHECKS_NEEDED).all())
+        return False
+
+    def time_out(self) -> None:
+        self.time_limit = float("inf")
+        if self.alarm.ending is None and self.board.claim(Word.TIMED_OUT):
+            headline = f"timeout: the job was still running after {self.timeout:g} s"
+            remedy = "If it was only slow, raise PYSHMEM_TIMEOUT (--timeout)."
+            notice = self.alarm.inquire(headline, remedy, True, self.answer)
+            self.alarm.speak(DeadlockError(notice.text))
+            self.alarm.sound(notice)
+            self.alarm.end(1)
+
+    def enforce_ending(self) -> None:
+        if (status := self.alarm.ending) is None:
+            return
+        if self.deadline == float("inf"):
+            self.deadline = time.monotonic() + GRACE
+            self.arm_backstop(self.deadline)
+        elif time.monotonic() > self.deadline:
+            if (notice := self.alarm.listen()) and notice.kind is PeerFailedError:
+                self.alarm.speak(PeerFailedError(notice.text))
+            flush_output()
+            self.kill(status)

@@ -1,0 +1,84 @@
+"""Find the MPI library, start it, and notice a launcher that belongs to another one."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+from typing import Any
+
+import mpi4py
+
+from pyshmem.errors import ShmemError
+
+# What each launcher tells its processes the job's size is.
+LAUNCHERS = {
+    "OMPI_COMM_WORLD_SIZE": "Open MPI's mpirun",
+    "PMI_SIZE": "an MPICH-style launcher (mpiexec.hydra, or srun --mpi=pmi2)",
+    "SLURM_STEP_NUM_TASKS": "Slurm's srun",
+}
+RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+
+
+def launcher() -> tuple[str, int] | None:
+    """The launcher that started this process, and how many it started."""
+    return next(((name, int(os.environ[size])) for size, name in LAUNCHERS.items() if size in os.environ), None)
+
+
+def launcher_rank() -> int:
+    """This process's rank, which is known even if MPI did not start."""
+    return int(next((os.environ[name] for name in RANKS if name in os.environ), 0))
+
+
+def require_library() -> None:
+    """Load the MPI library without starting it."""
+    try:
+        importlib.util.find_spec("mpi4py.MPI")
+    except RuntimeError as error:
+        raise ImportError(
+            "pyshmem needs an MPI library and found none. Run `pip install mpich`, or install your system's "
+            f"(such as `apt install openmpi-bin`).\n{error}"
+        ) from None
+
+
+def module() -> Any:
+    """``mpi4py.MPI``. Importing it here does not start MPI."""
+    require_library()
+    initialize = mpi4py.rc.initialize
+    # mpi4py reads both options once, on import; by default it would finalize only what it had started.
+    if initialize and mpi4py.rc.finalize is None:
+        mpi4py.rc.finalize = True
+    mpi4py.rc.initialize = False
+    try:
+        return importlib.import_module("mpi4py.MPI")
+    finally:
+        mpi4py.rc.initialize = initialize
+
+
+def library_name() -> str:
+    name, version = module().get_vendor()
+    return f"{name} {'.'.join(map(str, version))}"
+
+
+def wrong_launcher(name: str, size: int) -> ShmemError:
+    return ShmemError(
+        f"{size} processes were started by {name}, but mpi4py has loaded {library_name()}, "
+        "which that launcher cannot join into one job. Start the program with `pyshmem run`, which picks the right "
+        "launcher, or choose the library with MPI4PY_LIBMPI; `pyshmem doctor` shows what is installed."
+    )
+
+
+def start() -> Any:
+    """Start MPI, unless the program has, and give the module."""
+    MPI = module()
+    if MPI.Is_finalized():
+        raise ShmemError("pyshmem cannot start after MPI.Finalize(); finalize MPI last, or leave it to mpi4py")
+    name, size = launcher() or ("", 1)
+    if not MPI.Is_initialized():
+        # One of these pairs would crash inside MPI_Init, with a message that names neither.
+        is_open_mpi = MPI.get_vendor()[0] == "Open MPI"
+        if size > 1 and not name.startswith("Slurm") and is_open_mpi != name.startswith("Open MPI"):
+            raise wrong_launcher(name, size)
+        MPI.Init_thread(getattr(MPI, f"THREAD_{str(mpi4py.rc.thread_level).upper()}"))
+    if size > 1 and MPI.COMM_WORLD.size == 1:
+        raise wrong_launcher(name, size)
+    return MPI

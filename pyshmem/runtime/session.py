@@ -1,0 +1,102 @@
+"""Everything that lives from ``init`` to ``finalize``, put together and taken apart."""
+
+from __future__ import annotations
+
+import functools
+import time
+from typing import Any
+
+from pyshmem.core import pool, state, translate
+from pyshmem.core.exchange import Meeting
+from pyshmem.core.observer import Observer
+from pyshmem.core.route import Route, mpi_lock
+from pyshmem.core.transfer import Direct
+from pyshmem.errors import RaceError
+from pyshmem.runtime import node, waits
+from pyshmem.runtime.alarm import Alarm
+from pyshmem.runtime.board import Board, Word
+from pyshmem.runtime.heap import Heap
+from pyshmem.runtime.monitor import Monitor
+from pyshmem.runtime.teams import TeamPool
+
+# Between the PEs' last words and the kill, in seconds. A trace takes longer to write than output does to flush.
+LAST_WORDS = 0.3
+LAST_WORDS_WHEN_TRACING = 2.0
+
+
+class Session:
+    def __init__(self, MPI: Any) -> None:
+        self.comm = MPI.COMM_WORLD.Dup()
+        self.pe, self.n_pes = self.comm.rank, self.comm.size
+        try:
+            self.node = node.join(MPI, self.comm)
+        except Exception:
+            self.comm.Free()
+            raise
+        self.settings = settings = self.node.settings
+        self.failure: BaseException | None = None
+        """The uncaught exception that is ending this PE."""
+        state.attach(self.pe, self.n_pes, self.node.heaps, self.node.heap_size, self.node.crowded)
+        translate.clear()
+        pool.attach(self.node.mail, self.node.pes)
+
+        self.transport: Route = Direct()
+        self.board = Board(self.node.mapping, self.transport, self.pe, self.n_pes)
+        self.route: Route = self.transport
+        self.observer: Observer | None = None
+        if settings.check or settings.trace:
+            from pyshmem.check.recorder import Recorder
+
+            stamp = functools.partial(self.board.count, Word.STAMP)
+            self.route = self.observer = Recorder(self.route, self.pe, self.n_pes, settings, self.comm, stamp)
+
+        self.heap = Heap(self.node, self.pe, self.observer, None)
+        self.teams = TeamPool(self.pe, self.n_pes, self.node.pes, self.route, self.observer)
+        self.alarm = Alarm(self.board)
+        self.started = time.monotonic()
+        self.start_monitor()
+        state.connect(self.route, self.transport, self.observer)
+
+    def start_monitor(self) -> None:
+        self.monitor = Monitor(self.alarm, self.route, self.settings.timeout, self.started, self.kill)
+
+    def kill(self, status: int) -> None:
+        if self.observer:
+            notice = self.alarm.notice
+            self.observer.abandon(self.failure or (notice.error("exit") if notice else None))
+        time.sleep(LAST_WORDS_WHEN_TRACING if self.settings.trace else LAST_WORDS)
+        # Every Abort prints a line, so the others give PE 0 the first turn.
+        time.sleep(LAST_WORDS if self.pe else 0)
+        self.comm.Abort(status)
+
+    def gather(self, call: str, doing: str, site: tuple[str, int], payload: bytes = b"") -> list[bytes]:
+        """Wait for every PE, whatever state the teams are in, and whatever alarm has been raised."""
+        waits.parting.account = doing, site
+        try:
+            with Meeting(pool.CONTROL_HANDLE, call) as meeting:
+                meeting.agree(call, "", payload)
+                return meeting.payloads()
+        finally:
+            waits.parting.account = None
+
+    def complete(self) -> None:
+        """Quiet every context."""
+        for number in (0, *(number for numbers in self.teams.contexts.values() for number in numbers)):
+            self.route.quiet(number, None)
+
+    def settle(self, failure: BaseException | None) -> RaceError | None:
+        """Once all PEs have gathered: bring the event logs together, and give the races."""
+        if self.observer is None:
+            return None
+        notice = self.alarm.listen()
+        return self.observer.settle(self.comm, failure, notice.stuck if notice else {})
+
+    def close(self) -> None:
+        """Once all PEs have gathered and stopped their monitors."""
+        self.route.close()
+        state.detach()
+        self.teams.close_all()
+        for block in self.heap.blocks:
+            block.retire()
+        with mpi_lock:
+            self.comm.Free()

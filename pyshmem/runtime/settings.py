@@ -1,0 +1,86 @@
+"""The environment variables that steer a job. ``pyshmem run`` and ``launch.run`` set the same ones."""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from pyshmem.errors import UsageError
+
+UNITS = "kmgt"
+SWITCHES = {"1": True, "true": True, "yes": True, "on": True, "0": False, "false": False, "no": False, "off": False}
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?", text.lower())
+    if match is None or float(match[1]) == 0:
+        raise ValueError
+    return math.ceil(float(match[1]) * 1024 ** (UNITS.index(match[2]) + 1 if match[2] else 0))
+
+
+def format_size(nbytes: int) -> str:
+    power = min(max(nbytes.bit_length() - 1, 0) // 10, len(UNITS))
+    return f"{nbytes / 1024**power:.4g} {UNITS[power - 1].upper()}iB" if power else f"{nbytes} bytes"
+
+
+def parse_count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError
+    return int(text)
+
+
+def parse_seconds(text: str) -> float:
+    seconds = float(text.lower().removesuffix("s"))
+    if not 0 < seconds < 1e9:
+        raise ValueError
+    return seconds
+
+
+class Variable(NamedTuple):
+    name: str
+    parse: Callable[[str], Any]
+    legal: str
+    help: str
+
+    def read(self, text: str) -> Any:
+        try:
+            return self.parse(text.strip())
+        except (KeyError, OverflowError, ValueError):
+            raise UsageError(f"{self.name}={text!r} is not valid; give {self.legal}") from None
+
+
+VARIABLES = {
+    "heap_size": Variable("SHMEM_SYMMETRIC_SIZE", parse_size, "a size such as 512M or 1.5g", "cap each PE's heap"),
+    "check": Variable("PYSHMEM_CHECK", lambda text: SWITCHES[text.lower()], "1 or 0", "report data races"),
+    "delay": Variable("PYSHMEM_DELAY", int, "a whole number", "deliver late and out of order, as this seed decides"),
+    "nodes": Variable(
+        "PYSHMEM_NODES", parse_count, "a number from 1 up", "divide the PEs into this many pretend nodes"
+    ),
+    "trace": Variable("PYSHMEM_TRACE", os.path.abspath, "a file name", "write a timeline to this file"),
+    "timeout": Variable(
+        "PYSHMEM_TIMEOUT",
+        parse_seconds,
+        "seconds, above 0",
+        "end the job after this many seconds, and show where it was",
+    ),
+}
+
+
+class Settings(NamedTuple):
+    """PE 0's settings hold for the whole job, since a launcher may not pass the environment to other hosts."""
+
+    heap_size: int | None = None
+    check: bool = False
+    delay: int | None = None
+    nodes: int | None = None
+    trace: str | None = None
+    timeout: float | None = None
+
+    @classmethod
+    def read(cls, environment: Mapping[str, str] = os.environ) -> Settings:
+        """An empty variable counts as unset."""
+        texts = {field: environment.get(variable.name, "") for field, variable in VARIABLES.items()}
+        return cls(**{field: VARIABLES[field].read(text) for field, text in texts.items() if text.strip()})

@@ -1,0 +1,177 @@
+"""Fair locks. Each is a ticket counter in the heap of its home PE, and is granted in the order of asking."""
+
+from __future__ import annotations
+
+import weakref
+from typing import Any
+
+import cython
+import numpy as np
+from cython import address, cast, declare, p_void, pointer
+from cython.cimports.cpython.pythread import PyThread_get_thread_ident
+from cython.cimports.libc.stdint import uint32_t
+from cython.cimports.pyshmem.core import operands, state, transfer
+from cython.cimports.pyshmem.core.atomics import unseen
+from cython.cimports.pyshmem.core.records import ADD, COMPARE_SWAP, FETCH, SWAP, Name, Size
+from cython.cimports.pyshmem.core.state import job, refusal
+from cython.cimports.pyshmem.core.translate import Block
+from cython.cimports.pyshmem.core.wait import poll_failed, wait
+
+from pyshmem.runtime import recovery
+from pyshmem.shmem import heap
+
+# Byte offsets in a lock: the next ticket to give out, the ticket being served, and 1 more than the last holder's PE.
+NEXT = declare(Size, 0)
+SERVING = declare(Size, 4)
+HOLDER = declare(Size, 8)
+
+Turn = cython.struct(home=cython.int, offset=Size, ticket=uint32_t)
+
+live_locks: weakref.WeakSet[Any] = weakref.WeakSet()
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def served(subject: p_void) -> cython.int:
+    turn: pointer[Turn] = cast(pointer[Turn], subject)
+    return unseen(FETCH, turn.home, turn.offset + SERVING, 0, 0) == turn.ticket
+
+
+@cython.cfunc
+def describe(subject: p_void) -> Any:
+    turn: pointer[Turn] = cast(pointer[Turn], subject)
+    holder: cython.int = unseen(FETCH, turn.home, turn.offset + HOLDER, 0, 0)
+    return f"for the lock at heap offset {turn.offset}, which PE {holder - 1} holds"
+
+
+@cython.cclass
+class Lock:
+    """A symmetric lock that one PE holds at a time; also a ``with`` block. Making one is collective over the world."""
+
+    words: Any
+    block: Block
+    home: cython.int
+    ticket: uint32_t
+    holding_thread: cython.ulong
+    __weakref__: object
+
+    def __init__(self) -> None:
+        self.words = heap.allocate("new_lock", 3, np.uint32, "C", None, None, clear=True)
+        self.block = operands.block_of(self.words)
+        self.home = self.block.offset // 64 % job.n_pes
+        live_locks.add(self)
+
+    @cython.cfunc
+    def prepare(self, call: Name) -> cython.int:
+        if not job.ready:
+            state.prepare(call)
+        if not self:
+            raise refusal(call, "the lock has been destroyed; make a new one")
+        return state.begin(call) if job.observed else 0
+
+    @cython.cfunc
+    def take(self, blocking: cython.bint, call: Name) -> cython.bint:
+        self.prepare(call)
+        turn = declare(Turn)
+        turn.home, turn.offset = self.home, self.block.offset
+        if not blocking:
+            turn.ticket = unseen(FETCH, turn.home, turn.offset + SERVING, 0, 0)
+            if unseen(COMPARE_SWAP, turn.home, turn.offset + NEXT, turn.ticket + 1, turn.ticket) != turn.ticket:
+                poll_failed()
+                return False
+        elif self.holding_thread == PyThread_get_thread_ident():
+            raise refusal(call, "this PE holds the lock already, and would wait for itself; clear it first")
+        else:
+            turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
+            # Across nodes nothing rings, and any bell will do to sleep on.
+            bell: pointer[uint32_t] = cast(pointer[uint32_t], job.heap if job.spanning else job.heaps[turn.home])
+            wait(served, describe, address(turn), bell, call)
+        self.ticket, self.holding_thread = turn.ticket, PyThread_get_thread_ident()
+        unseen(SWAP, turn.home, turn.offset + HOLDER, job.pe + 1, 0)
+        if job.observed:
+            state.observer.acquired(state.announce(call), turn.offset, turn.ticket)
+        return True
+
+    @cython.cfunc
+    def give(self, call: Name) -> cython.int:
+        self.prepare(call)
+        if not self.holding_thread:
+            raise refusal(call, "this PE does not hold the lock; set it first")
+        if job.routed:
+            transfer.quiet(0, call)
+        if job.observed:
+            state.observer.releasing(state.announce(call), self.block.offset, self.ticket)
+        self.holding_thread = 0
+        unseen(ADD, self.home, self.block.offset + SERVING, 1, 0)
+        return 0
+
+    def acquire(self, blocking: bool = True) -> bool:
+        """Take the lock; unless ``blocking``, only if it is free. True if taken. It is symmetric. Not collective."""
+        return self.take(blocking, "Lock.acquire")
+
+    def release(self) -> None:
+        """``quiet``, then pass the lock on. It is symmetric. Not collective."""
+        self.give("Lock.release")
+
+    def destroy(self) -> None:
+        """Free the lock's symmetric memory, if that has not been done. Collective over the world."""
+        if self:
+            heap.release("del_lock", self.words)
+
+    def _reset(self) -> None:
+        self.holding_thread = 0
+        if self:
+            np.asarray(self.words)[:] = 0
+
+    def __enter__(self) -> Lock:
+        self.take(True, "Lock.acquire")
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        # After an alarm the release would only raise it again.
+        if kind is None or job.ready:
+            self.give("Lock.release")
+
+    def __bool__(self) -> bool:
+        return self.block is not None and self.block.live
+
+
+def reset_locks() -> None:
+    for lock in live_locks:
+        lock._reset()
+
+
+recovery.on_reset.append(reset_locks)
+
+
+@cython.cfunc
+def checked(lock: Any, call: Name) -> Lock:
+    if not isinstance(lock, Lock):
+        raise operands.wrong_type(call, "lock", "a lock from new_lock()", lock)
+    return cast(Lock, lock)
+
+
+def new_lock() -> Lock:
+    """A new symmetric lock, which nobody holds. Collective over the world."""
+    return Lock()
+
+
+def del_lock(lock: Any) -> None:
+    """Free a symmetric lock, if that has not been done. Collective over the world."""
+    checked(lock, "del_lock").destroy()
+
+
+def set_lock(lock: Any) -> None:
+    """Wait for the symmetric ``lock``, and take it. Not collective."""
+    checked(lock, "set_lock").take(True, "set_lock")
+
+
+def test_lock(lock: Any) -> bool:
+    """Take the symmetric ``lock`` if it is free. False if it was taken by this call, true if not. Not collective."""
+    return not checked(lock, "test_lock").take(False, "test_lock")
+
+
+def clear_lock(lock: Any) -> None:
+    """``quiet``, then pass the symmetric ``lock`` on. Not collective."""
+    checked(lock, "clear_lock").give("clear_lock")

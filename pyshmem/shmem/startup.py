@@ -1,0 +1,97 @@
+"""Start and end the runtime, and say what it is."""
+
+from __future__ import annotations
+
+import enum
+from typing import NoReturn
+
+import pyshmem
+from pyshmem.collectives.calls import barrier_all
+from pyshmem.core import sites
+from pyshmem.core.state import usage_error
+from pyshmem.onesided.constants import Index
+from pyshmem.runtime import exits, lifecycle
+from pyshmem.teams import whole
+
+VENDOR_STRING = f"pyshmem {pyshmem.__version__}"
+MAJOR_VERSION = 1
+MINOR_VERSION = 6
+
+
+class THREAD(enum.IntEnum):
+    """How freely a program's threads may call SHMEM."""
+
+    SINGLE = 0
+    FUNNELED = 1
+    SERIALIZED = 2
+    MULTIPLE = 3
+
+
+THREAD_SINGLE, THREAD_FUNNELED, THREAD_SERIALIZED, THREAD_MULTIPLE = THREAD
+
+
+def init() -> None:
+    """Start the runtime, if it is not running. Collective over the world; nothing need be symmetric."""
+    lifecycle.start()
+    lifecycle.depth += 1
+
+
+def init_thread(requested: THREAD = THREAD_MULTIPLE) -> THREAD:
+    """As ``init``; gives the thread level, which is at least ``requested``. Collective; nothing need be symmetric."""
+    level = whole(requested, "init_thread", "requested")
+    if level not in list(THREAD):
+        raise usage_error("init_thread", f"requested={level} is unknown; use a member of THREAD, from 0 to 3")
+    lifecycle.start(level)
+    lifecycle.depth += 1
+    lifecycle.thread_level = max(lifecycle.thread_level, level)
+    return query_thread()
+
+
+def finalize() -> None:
+    """Match an ``init``. The last frees every array and team; earlier ones are barriers, and later ones do nothing.
+
+    Collective over the world; nothing need be symmetric.
+    """
+    if lifecycle.current is None:
+        return
+    if lifecycle.depth > 1:
+        barrier_all()
+        lifecycle.depth -= 1
+        return
+    status, races = lifecycle.stop("waits in finalize", sites.caller())
+    if status is not None:
+        exits.report_races(races)
+        raise SystemExit(status)
+    if races is not None:
+        raise exits.raised_by_all(races)
+
+
+def query_thread() -> THREAD:
+    """The thread level. Not collective; nothing need be symmetric."""
+    lifecycle.session("query_thread")
+    return THREAD(lifecycle.thread_level)
+
+
+def query_initialized() -> bool:
+    """Whether the runtime is running. Not collective; nothing need be symmetric."""
+    return lifecycle.current is not None
+
+
+def global_exit(status: Index = 0) -> NoReturn:
+    """End every PE with ``status``, once their output is flushed. Not collective; nothing need be symmetric."""
+    exits.global_exit(whole(status, "global_exit", "status") & 0xFF)
+
+
+def info_get_name() -> str:
+    """``VENDOR_STRING``. Not collective; nothing need be symmetric."""
+    return VENDOR_STRING
+
+
+def info_get_version() -> tuple[int, int]:
+    """The version of the OpenSHMEM standard. Not collective; nothing need be symmetric."""
+    return MAJOR_VERSION, MINOR_VERSION
+
+
+def pcontrol(level: Index = 1) -> None:
+    """A hook for profilers, which the standard has the library ignore. Not collective; nothing need be symmetric."""
+    whole(level, "pcontrol", "level")

@@ -1,0 +1,333 @@
+"""Teams and their contexts, as objects. Each refers to the other, so they share a module."""
+
+from __future__ import annotations
+
+import contextlib
+import enum
+import itertools
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import cython
+from cython import NULL, cast, pointer
+from cython.cimports.pyshmem.core import exchange, operands, pool, state, transfer
+from cython.cimports.pyshmem.core.pool import TeamRef
+from cython.cimports.pyshmem.core.records import Group, Name, Size
+from cython.cimports.pyshmem.core.state import job, refusal
+from cython.cimports.pyshmem.onesided.ordering import Context, context_number
+from cython.cimports.pyshmem.onesided.queries import peer_view
+from numpy.typing import NDArray
+
+from pyshmem.core import wording
+from pyshmem.core.exchange import Meeting
+from pyshmem.core.pool import SHARED_HANDLE, WORLD_HANDLE, layout_of
+from pyshmem.errors import UsageError
+from pyshmem.onesided.constants import Array, Index
+from pyshmem.runtime import lifecycle
+
+
+class CTX(enum.IntFlag):
+    """Promises about a context's use. They allow optimisations that shared memory does not need."""
+
+    PRIVATE = 1
+    SERIALIZED = 2
+    NOSTORE = 4
+
+
+CTX_PRIVATE, CTX_SERIALIZED, CTX_NOSTORE = CTX
+
+context_numbers = itertools.count(1)
+
+
+@cython.cfunc
+def team_at(handle: cython.int) -> Any:
+    team: Team = Team()
+    team.point_at(handle)
+    return team
+
+
+@cython.cfunc
+def live_group(team: TeamRef, call: Name) -> pointer[Group]:
+    """NULL for TEAM_INVALID; a destroyed team is an error."""
+    if not job.started:
+        state.prepare(call)
+    return NULL if team.slot < 0 else pool.group_of(team, call)
+
+
+def contexts_wanted(config: Any, options: Mapping[str, Any]) -> int:
+    if not isinstance(config, Mapping | None):
+        raise operands.wrong_type("split_strided", "config", "a dict", config)
+    options = {**(config or {}), **options}
+    if unknown := options.keys() - {"num_contexts"}:
+        raise refusal("split_strided", f"a team has no option {unknown.pop()!r}; its one option is num_contexts")
+    return operands.at_least(options.get("num_contexts", 0), 0, "split_strided", "num_contexts")
+
+
+def on_this_pe(error: Exception) -> Exception:
+    """Add the PE to an error from ``Layout``, which knows of none."""
+    return type(error)(f"PE {job.pe}: {error}")
+
+
+@cython.cclass
+class Team(TeamRef):
+    """An ordered set of PEs. ``Team(other)`` is an alias of ``other``; a ``with`` block destroys it at the end."""
+
+    if TYPE_CHECKING:
+        slot: int
+        generation: int
+
+    def __init__(self, team: Team | None = None) -> None:
+        self.slot = -1 if team is None else team.slot
+        self.generation = 0 if team is None else team.generation
+
+    @property
+    def handle(self) -> int:
+        """The team's index in the pool, which is the same on every member and is what the device API takes; or -1."""
+        return self.slot if self else -1
+
+    @property
+    def pes(self) -> tuple[int, ...]:
+        """The members' world numbers, in team order."""
+        return layout_of(pool.group_of(self, "Team.pes").handle).pes
+
+    def my_pe(self) -> int:
+        """This PE's number in the team. Not collective; nothing need be symmetric."""
+        return pool.group_of(self, "Team.my_pe").me
+
+    def n_pes(self) -> int:
+        """The number of members. Not collective; nothing need be symmetric."""
+        return pool.group_of(self, "Team.n_pes").size
+
+    def translate_pe(self, pe: Index | None = None, team: Team | None = None) -> int:
+        """The number in ``team`` (by default the world) of member ``pe`` (by default this PE).
+
+        It is -1 for a PE outside either team. Not collective; nothing need be symmetric.
+        """
+        source: pointer[Group] = live_group(self, "translate_pe")
+        target: pointer[Group] = pool.groups if team is None else live_group(team, "translate_pe")
+        number: Size = -1 if pe is None else operands.index(pe, "translate_pe", "pe")
+        if source == NULL or target == NULL:
+            return -1
+        number = source.me if pe is None else number
+        return pool.number_in(target, source.members[number]) if 0 <= number < source.size else -1
+
+    def get_config(self) -> dict[str, int]:
+        """The options that the team was made with. Not collective; nothing need be symmetric."""
+        handle = pool.group_of(self, "get_config").handle
+        return {"num_contexts": lifecycle.session("get_config").teams.n_contexts.get(handle, 0)}
+
+    def split_strided(
+        self,
+        start: Index = 0,
+        stride: Index = 1,
+        size: Index | None = None,
+        config: Mapping[str, int] | None = None,
+        **options: int,
+    ) -> Team:
+        """The team of members ``start, start + stride, ...`` of this one, by default as many as fit.
+
+        Members left out get ``TEAM_INVALID``. Collective over this team; nothing need be symmetric.
+        """
+        if live_group(self, "split_strided") == NULL:
+            return Team()
+        teams = lifecycle.session("split_strided").teams
+        with Meeting(self.slot, "split_strided") as meeting:
+            n_contexts = contexts_wanted(config, options) if config is not None or options else 0
+            try:
+                layout = layout_of(self.slot).split_strided(start, stride, size)
+            except (UsageError, TypeError) as error:
+                raise on_this_pe(error) from None
+            facts = f"start={int(start)}, stride={int(stride)}, size={layout.size}"
+            handles = teams.split(meeting, "split_strided", self.slot, facts, lambda offers: [layout])
+        if handles and n_contexts:
+            teams.n_contexts[handles[0]] = n_contexts
+        return team_at(handles[0] if handles else -1)
+
+    def split_2d(self, xrange: Index) -> tuple[Team, Team]:
+        """This PE's row and column in a grid that is ``xrange`` wide; the last row may be short.
+
+        Collective over this team; nothing need be symmetric.
+        """
+        if live_group(self, "split_2d") == NULL:
+            return Team(), Team()
+        teams = lifecycle.session("split_2d").teams
+        with Meeting(self.slot, "split_2d") as meeting:
+            try:
+                rows, columns = layout_of(self.slot).split_2d(xrange)
+            except (UsageError, TypeError) as error:
+                raise on_this_pe(error) from None
+            facts = f"xrange={len(columns)}"
+            row, column = teams.split(meeting, "split_2d", self.slot, facts, lambda offers: rows + columns)
+        return team_at(row), team_at(column)
+
+    def split(self, color: Index | None, key: Index = 0) -> Team:
+        """The team of the members that give the same ``color``, ordered by ``key``; None gives ``TEAM_INVALID``.
+
+        Collective over this team; nothing need be symmetric.
+        """
+        if live_group(self, "split") == NULL:
+            return Team()
+        teams = lifecycle.session("split").teams
+        parent = layout_of(self.slot)
+
+        def plan(offers: Any) -> Any:
+            return list(parent.split([offer.color for offer in offers], [offer.key for offer in offers]).values())
+
+        with Meeting(self.slot, "split") as meeting:
+            own_color = None if color is None else cast(object, operands.index(color, "split", "color"))
+            handles = teams.split(meeting, "split", self.slot, "", plan, own_color, operands.index(key, "split", "key"))
+        return team_at(handles[0] if handles else -1)
+
+    def create_ctx(self, options: int = 0) -> Ctx:
+        """A new context, on which ``pe`` is a number in this team. Not collective; nothing need be symmetric."""
+        return Ctx.create(options, self)
+
+    def sync(self) -> None:
+        """Wait for every member, without completing puts. Collective over the team; nothing need be symmetric."""
+        exchange.synchronize(pool.group_of(self, "sync"), False, "sync")
+
+    def barrier(self) -> None:
+        """``quiet``, then wait for every member. Collective over the team; nothing need be symmetric."""
+        exchange.synchronize(pool.group_of(self, "barrier"), True, "barrier")
+
+    def ptr(self, target: Array, pe: Index) -> NDArray[Any] | None:
+        """As ``shmem.ptr``, with ``pe`` a number in this team. ``target`` must be symmetric. Not collective."""
+        return peer_view(target, pe, pool.group_of(self, "ptr"), "ptr")
+
+    def destroy(self) -> None:
+        """Free the team and its contexts, unless it is predefined. Collective over it; nothing need be symmetric."""
+        if self.generation and self.group() != NULL:
+            teams = lifecycle.session("destroy").teams
+            with Meeting(self.slot, "destroy") as meeting:
+                teams.destroy(meeting, self.slot)
+            teams.discard(self.slot)
+
+    def __enter__(self) -> Team:
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        if kind is None:
+            self.destroy()
+        elif self.generation and self.group() != NULL:
+            # The other members may be anywhere, and waiting for them would bury the exception under a deadlock.
+            lifecycle.session("destroy").teams.abandon(self.slot)
+
+    def __bool__(self) -> bool:
+        return self.slot >= 0 and (self.generation == 0 or self.group() != NULL)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Team):
+            return NotImplemented
+        alias: Team = other
+        return (self.slot == alias.slot and self.generation == alias.generation) or not (self or alias)
+
+    def __hash__(self) -> int:
+        return self.slot
+
+    def __reduce__(self) -> Any:
+        if self.generation or self.slot < 0:
+            raise UsageError("a team belongs to one job and cannot be pickled; split it inside the function")
+        return "TEAM_WORLD" if self.slot == WORLD_HANDLE else "TEAM_SHARED"
+
+    def __repr__(self) -> str:
+        if not self:
+            return "TEAM_INVALID"
+        if self.generation == 0:
+            return "TEAM_WORLD" if self.slot == WORLD_HANDLE else "TEAM_SHARED"
+        return f"<{wording.team(self.slot, layout_of(self.slot))}>"
+
+
+@cython.cfunc
+def predefined(handle: cython.int) -> Any:
+    team: Team = Team()
+    team.slot = handle
+    return team
+
+
+TEAM_WORLD: Team = predefined(WORLD_HANDLE)
+TEAM_SHARED: Team = predefined(SHARED_HANDLE)
+TEAM_INVALID: Team = Team()
+
+
+@cython.cclass
+class Ctx(Context):
+    """A stream of operations that is ordered and completed apart from the others. ``Ctx(other)`` is an alias."""
+
+    if TYPE_CHECKING:
+        number: int
+        team: Any
+
+    def __init__(self, ctx: Ctx | None = None) -> None:
+        self.number, self.team = (-1, Team()) if ctx is None else (ctx.number, ctx.team)
+
+    @staticmethod
+    def create(options: int = 0, team: Team | None = None) -> Ctx:
+        """A new context on ``team``, by default the world. Not collective; nothing need be symmetric."""
+        group: pointer[Group] = pool.group_of(team, "create_ctx")
+        if not 0 <= operands.index(options, "create_ctx", "options") <= CTX_PRIVATE | CTX_SERIALIZED | CTX_NOSTORE:
+            raise refusal("create_ctx", f"options={options} is unknown; combine members of CTX")
+        made: Ctx = Ctx()
+        made.number = next(context_numbers)
+        made.team.point_at(group.handle)
+        lifecycle.session("create_ctx").teams.contexts.setdefault(group.handle, set()).add(made.number)
+        return made
+
+    def get_team(self) -> Team:
+        """The context's team; ``TEAM_INVALID`` for an invalid context. Not collective; nothing need be symmetric."""
+        if not self:
+            return Team()
+        return predefined(self.team.slot) if self.team.slot <= SHARED_HANDLE else team_at(self.team.slot)
+
+    def fence(self) -> None:
+        """``shmem.fence`` on this context. Not collective; nothing need be symmetric."""
+        transfer.fence(context_number(self, "fence"), "fence")
+
+    def quiet(self) -> None:
+        """``shmem.quiet`` on this context. Not collective; nothing need be symmetric."""
+        transfer.quiet(context_number(self, "quiet"), "quiet")
+
+    def session(self) -> contextlib.AbstractContextManager[Ctx]:
+        """A ``with`` block that marks a batch of calls. As in the standard it is a hint, and completes nothing.
+
+        Not collective; nothing need be symmetric.
+        """
+        context_number(self, "session")
+        return contextlib.nullcontext(self)
+
+    def destroy(self) -> None:
+        """Quiet the context and free it, unless it is ``CTX_DEFAULT``. Not collective; nothing need be symmetric."""
+        if self.number > 0 and self:
+            transfer.quiet(self.number, "destroy")
+            lifecycle.session("destroy").teams.contexts[self.team.slot].discard(self.number)
+            self.team.point_at(-1)
+
+    def __enter__(self) -> Ctx:
+        return self
+
+    def __exit__(self, kind: Any, error: Any, traceback: Any) -> None:
+        self.destroy()
+
+    def __bool__(self) -> bool:
+        return bool(self.team)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Ctx):
+            return NotImplemented
+        return self.number == cast(Ctx, other).number or not (self or other)
+
+    def __hash__(self) -> int:
+        return self.number
+
+    def __repr__(self) -> str:
+        return "CTX_INVALID" if not self else f"<context {self.number}>" if self.number else "CTX_DEFAULT"
+
+
+@cython.cfunc
+def default_context() -> Any:
+    ctx: Ctx = Ctx()
+    ctx.number, ctx.team = 0, predefined(WORLD_HANDLE)
+    return ctx
+
+
+CTX_DEFAULT: Ctx = default_context()
+CTX_INVALID: Ctx = Ctx()
