@@ -51,7 +51,7 @@ def find_loops() -> cython.int:
             dtype = np.dtype(types[0])
             if dtype.kind in DTYPE_KINDS[code] and types == f"{dtype.char * 2}->{dtype.char}" and dtype != np.float16:
                 fold: pointer[Fold] = address(folds[code][dtype.num])
-                fold.loop = cast(Loop, cast(cnp.ufunc, ufunc).functions[position])
+                fold.loop = cast(Loop, cast(cython.p_void, cast(cnp.ufunc, ufunc).functions[position]))
                 fold.data = cast(cnp.ufunc, ufunc).data[position]
                 fold.op, fold.width = code, dtype.itemsize
     return 0

@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import sys
 import time
+import traceback
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pyshmem.core import state, wording
-from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.core import sites, state, wording
+from pyshmem.errors import DeadlockError, PeerFailedError, RaceError, ShmemError
 from pyshmem.runtime.board import ACCOUNT, NOTICE, Board, Word
 
 ANSWER_WITHIN = 1.0
@@ -18,9 +19,24 @@ MOST_STUCK = 128
 SILENT = "does not answer: it is in compiled code that holds the GIL, or has been stopped"
 
 
+def without_own_frames(error: BaseException) -> BaseException:
+    """Cut the traceback of an error that we raised on purpose at the program's call."""
+    if isinstance(error, ShmemError | TypeError | KeyboardInterrupt):
+        last, entry = None, error.__traceback__
+        while entry is not None:
+            last, entry = last if sites.is_own(entry.tb_frame) else entry, entry.tb_next
+        if last is not None:
+            last.tb_next = None
+    return error
+
+
 def print_failure(error: BaseException, pe: int) -> None:
-    print(f"pyshmem: the job ends because of PE {pe}:", file=sys.stderr)
-    sys.__excepthook__(type(error), error, error.__traceback__)
+    """In one write, so that no other output lands inside it."""
+    if isinstance(error, DeadlockError | PeerFailedError | RaceError):
+        text = f"pyshmem: {type(error).__name__}: {error}\n"
+    else:
+        text = f"pyshmem: PE {pe} failed:\n{''.join(traceback.format_exception(without_own_frames(error)))}"
+    sys.stderr.write(text)
 
 
 report: Callable[[BaseException, int], None] = print_failure

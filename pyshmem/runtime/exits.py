@@ -13,7 +13,9 @@ import dis
 import functools
 import io
 import os
+import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -26,6 +28,7 @@ from pyshmem.core.status import fail_at_exit
 from pyshmem.errors import MismatchError, PeerFailedError, RaceError
 from pyshmem.runtime import alarm, lifecycle, mpi
 from pyshmem.runtime.alarm import Notice
+from pyshmem.runtime.monitor import HURRY
 
 INTERRUPTED = 130
 # Gives a PE whose own call was refused the time to report that, as it is the cause of the others' MismatchError.
@@ -59,6 +62,13 @@ def fail(error: BaseException) -> int:
     return running.alarm.end(INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1)
 
 
+def hurry(number: int, frame: FrameType | None) -> None:
+    """The monitor's signal that the job has ended, to a main thread that has not noticed."""
+    running = lifecycle.current
+    if running is not None and not running.leaving and running.failure is None:
+        raise SystemExit(running.monitor.exit_status)
+
+
 class Exits:
     """The hooks into the interpreter. They are installed once, at the first start."""
 
@@ -77,6 +87,8 @@ class Exits:
         # Whole lines, at once: the PEs' output then neither interleaves within a line nor dies in a buffer.
         if mpi.launcher() and isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(line_buffering=True, write_through=False)
+        if threading.current_thread() is threading.main_thread():
+            signal.signal(HURRY, hurry)
         atexit.register(self.leave)
 
     def noting(self, leave: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
@@ -91,10 +103,10 @@ class Exits:
         if error is self.common_error and mpi.launcher_rank():
             raise SystemExit(1)
         if running is None or os.getpid() != self.process or hasattr(sys, "ps1") or sys.flags.inspect:
-            self.previous_hook(kind, error, trace)
+            self.previous_hook(kind, alarm.without_own_frames(error), trace)
         elif running.n_pes == 1 and not running.settings.timeout:
             running.failure = error
-            self.previous_hook(kind, error, trace)
+            self.previous_hook(kind, alarm.without_own_frames(error), trace)
         else:
             raise SystemExit(fail(error))
 

@@ -71,6 +71,7 @@ def stop(doing: str, site: tuple[str, int]) -> tuple[int | None, RaceError | Non
     """Collective. Gives the job's exit status, if it has failed, and the races that were found."""
     global current, depth
     running = session("finalize")
+    running.leaving = True
     sites.enter("finalize")
     running.complete()
     running.gather("finalize", doing, site)

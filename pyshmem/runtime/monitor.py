@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import faulthandler
 import itertools
+import signal
 import threading
 import time
 from collections.abc import Callable
@@ -28,11 +29,14 @@ from pyshmem.runtime.board import ACCOUNT, Word
 TICK = 0.1
 RECHECK = 0.05
 STILL_FOR = 0.4
-GRACE = 2.0
+GRACE = 2.5
 """How long a failed job's PEs have to leave in good order."""
+HURRY_AFTER = 0.5
+"""When, within that, a PE that is busy outside SHMEM is made to leave."""
 BACKSTOP = 5.0
 """How long after a deadline a process dies, if its monitor cannot get the GIL."""
 
+HURRY = signal.SIGRTMIN + 7
 RECHECKS_NEEDED = 2
 DEADLOCK_REMEDY = (
     "Check that every member makes each collective call, and that some PE writes what the others wait for."
@@ -46,14 +50,14 @@ class Monitor:
         """The time limit runs from ``started``. ``kill`` ends the whole job with a status."""
         self.alarm, self.board, self.route, self.kill = alarm, alarm.board, route, kill
         self.timeout, self.time_limit = timeout, started + (timeout or float("inf"))
-        self.deadline = float("inf")
+        self.exit_status, self.deadline = 0, float("inf")
         self.standstills = itertools.count(1)
         self.marks: Any = None
         self.standstill = self.status = 0
         self.suspect: tuple[NDArray[np.uint64], float] | None = None
         self.stopping = threading.Event()
         self.thread = threading.Thread(target=self.run, name=f"{waits.OWN_THREADS}monitor", daemon=True)
-        self.armed = False
+        self.armed = self.hurried = False
         if timeout:
             self.arm_backstop(self.time_limit)
         self.thread.start()
@@ -155,10 +159,15 @@ class Monitor:
         if (status := self.alarm.ending) is None:
             return
         if self.deadline == float("inf"):
-            self.deadline = time.monotonic() + GRACE
+            self.exit_status, self.deadline = status, time.monotonic() + GRACE
             self.arm_backstop(self.deadline)
-        elif time.monotonic() > self.deadline:
+        elif not self.hurried and time.monotonic() > self.deadline - GRACE + HURRY_AFTER:
+            self.hurried = True
             if (notice := self.alarm.listen()) and notice.kind is PeerFailedError:
                 self.alarm.speak(PeerFailedError(notice.text))
+            main = threading.main_thread()
+            if main.is_alive() and callable(signal.getsignal(HURRY)):
+                signal.pthread_kill(main.ident or 0, HURRY)
+        elif time.monotonic() > self.deadline:
             flush_output()
             self.kill(status)

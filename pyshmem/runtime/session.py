@@ -36,6 +36,7 @@ class Session:
         self.settings = settings = self.node.settings
         self.failure: BaseException | None = None
         """The uncaught exception that is ending this PE."""
+        self.leaving = False
         state.attach(self.pe, self.n_pes, self.node.heaps, self.node.heap_size, self.node.crowded)
         translate.clear()
         pool.attach(self.node.mail, self.node.pes)
