@@ -31,6 +31,8 @@ class Access:
     clock: Clock
     """What certainly happened before its earliest possible start."""
     done: Marks
+    completed: int = 0
+    """The stamp by which it had really finished, or 0. ``done`` may give a waiter more credit than that."""
     data: bytes | None = None
     update: Update | None = None
     channel: Channel | None = None

@@ -11,7 +11,6 @@ from pyshmem.check.conflicts import Conflicts
 from pyshmem.check.events import Event, Race, Site
 from pyshmem.check.heaps import Heaps
 from pyshmem.check.ordering import Ordering, Return
-from pyshmem.check.unannounced import Ledger
 from pyshmem.check.words import observed_words
 
 FORGET_AFTER = 256
@@ -22,7 +21,6 @@ class Analysis:
     def __init__(self, n_pes: int) -> None:
         self.n_pes = n_pes
         self._heaps = Heaps(n_pes)
-        self._ledgers: dict[tuple[int, int], Ledger] = {}
         self.restart()
 
     def restart(self) -> None:
@@ -34,9 +32,7 @@ class Analysis:
         self._conflicts = [Conflicts() for _ in range(self.n_pes)]
         self._held: list[Event | Return] = []
         self._until_sweep = FORGET_AFTER
-        for ledger in self._ledgers.values():
-            ledger.recent.clear()
-            ledger.busy.clear()
+        self._heaps.clear_ledgers()
 
     def feed(self, log: Iterable[Event], horizon: int | None = None) -> None:
         """Take any PEs' next events. Those stamped after ``horizon`` wait, since others before them may be missing."""
@@ -64,31 +60,27 @@ class Analysis:
             access.generous = twin
         for access in accesses:
             self._check(access)
-            allocation = access.write and self._heaps.find(access.owner, access.footprint.start)
-            if allocation and (ledger := self._ledgers.get((access.owner, allocation.offset))):
+            if access.write and (ledger := self._heaps.ledger(access.owner, access.footprint.start)):
                 ledger.add(access)
         if type(step) is events.Change:
-            for store in self._ledgers[step.pe, step.offset].stores(step):
-                (access,) = self._exact.step(store)
-                # It was made at some time since the last snapshot, so it gets the benefit of the doubt at both ends.
-                access.done[step.pe] = step.since + 1
-                self._check(access)
-        elif isinstance(step, events.Allocation | events.Free | events.Exposure):
-            self._keep_books(step)
+            self._change(step)
+        elif type(step) is events.Allocation:
+            self._heaps.allocate(step)
+        elif type(step) is events.Free:
+            self._heaps.free(step)
+        elif type(step) is events.Exposure:
+            self._heaps.expose(step)
         self._until_sweep -= 1
         if self._exact.floor is not None and self._until_sweep <= 0:
             self._sweep(self._exact.floor)
 
-    def _keep_books(self, event: events.Allocation | events.Free | events.Exposure) -> None:
-        if isinstance(event, events.Allocation):
-            self._heaps.allocate(event)
-            if event.data:
-                self._ledgers[event.pe, event.offset] = Ledger(event)
-        elif isinstance(event, events.Free):
-            self._heaps.free(event)
-            self._ledgers.pop((event.pe, event.offset), None)
-        elif (allocation := self._heaps.find(event.owner, event.offset)) and allocation.data:
-            self._ledgers[event.owner, allocation.offset].exposed = True
+    def _change(self, change: events.Change) -> None:
+        ledger = self._heaps.ledger(change.pe, change.offset)
+        for store in ledger.stores(change) if ledger else ():
+            (access,) = self._exact.step(store)
+            # It was made at some time since the last snapshot, so it gets the benefit of the doubt at both ends.
+            access.done[change.pe] = change.since + 1
+            self._check(access)
 
     def _check(self, access: Access) -> None:
         for earlier in self._conflicts[access.owner].check(access):

@@ -17,13 +17,21 @@ Offsets count from the start of a heap, and are the same on every PE.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import cache
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from pyshmem.check.footprints import Footprint
 from pyshmem.core.observer import Sighting
 
 Site = tuple[str, int]
+
+PRIVATE = 1 << 60
+"""Added to a private address, it gives an offset beyond any heap."""
+UNANNOUNCED = "unannounced store"
+"""The ``call`` of a ``Touch`` that was found by comparing contents."""
 
 
 class Update(NamedTuple):
@@ -34,7 +42,7 @@ class Update(NamedTuple):
     kind: str
     """``i``, ``u``, ``f``, or ``b`` for bfloat16."""
     op: str
-    """set, fetch, swap, compare_swap, add, and, or or xor. A compare_swap that changed nothing is a fetch."""
+    """set, fetch, swap, compare_swap, add, and, or or xor. One that is seen to change nothing is a fetch."""
     value: int
     """The operand's bits."""
 
@@ -47,6 +55,16 @@ class Event:
     end: int
     call: str
     site: Site
+
+    def __reduce__(self) -> tuple[type, tuple[Any, ...]]:
+        # Several times faster than the default for a class with slots.
+        kind: type = type(self)
+        return kind, _values_of(kind)(self)
+
+
+@cache
+def _values_of(kind: type) -> Callable[[Event], tuple[Any, ...]]:
+    return attrgetter(*(field.name for field in fields(kind)))
 
 
 @dataclass(slots=True)
@@ -65,6 +83,8 @@ class Transfer(Event):
     signal: Update | None = None
     data: bytes | None = None
     """What a short put wrote to a contiguous place, since it may be a flag. Only while races are checked."""
+    private: Footprint | None = None
+    """A private buffer that a non-blocking call may be using. Only while races are checked."""
 
 
 @dataclass(slots=True)
@@ -82,6 +102,8 @@ class Atomic(Event):
     """Whether the old bits arrive at the next quiet."""
     local: Footprint | None = None
     """Where they arrive, if that is symmetric."""
+    private: Footprint | None = None
+    """Where they arrive otherwise. Only while races are checked."""
 
 
 @dataclass(slots=True)

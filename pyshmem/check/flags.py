@@ -82,8 +82,6 @@ class Word:
     """A word that some PE waits on or fetches."""
 
     footprint: Footprint
-    followed: bool
-    """Whether every store to it is noticed, so that its value can be worked out."""
     value: Value = field(default_factory=Value)
     writes: list[Write] = field(default_factory=list)
     outlooks: dict[int, Outlook] = field(default_factory=dict)
@@ -141,8 +139,11 @@ def see_all(word: Word, pe: int, clock: list[int]) -> None:
             see(write, pe, clock)
 
 
-def see_needed(word: Word, sighting: Sighting, pe: int, clock: list[int], ahead: Callable[[], list[Write]]) -> None:
-    """``ahead`` gives the generous pass's updates that were issued later in this run, but need not have been."""
+def see_needed(word: Word, sighting: Sighting, pe: int, clock: list[int], ahead: list[Write], followed: bool) -> None:
+    """``ahead`` holds the generous pass's updates that were issued later in this run, but need not have been.
+
+    ``followed`` says that every store to the word is noticed, so that its earlier value can be worked out.
+    """
     outlook = word.outlook(pe, clock)
     if len(outlook.undecided) > MOST_UNDECIDED:
         counts = [0] * len(clock)
@@ -154,10 +155,10 @@ def see_needed(word: Word, sighting: Sighting, pe: int, clock: list[int], ahead:
     issued = outlook.undecided
     if not issued:
         return
-    base = outlook.value.bits if word.followed else None
+    base = outlook.value.bits if followed else None
     ops = {write.op for write in issued}
     weigh = _weigh_sets if ops == {"set"} else _weigh_adds if ops == {"add"} else None
-    weighed = weigh and weigh(sighting, base, issued, [write for write in ahead() if write.op in ops])
+    weighed = weigh and weigh(sighting, base, issued, [write for write in ahead if write.op in ops])
     if not weighed:
         see_all(word, pe, clock)
         return

@@ -34,10 +34,13 @@ class Footprint(NamedTuple):
             return np.frombuffer(self.listed, np.int64)
         return np.sort(item_offsets(self.start, [n for n, _ in self.dims], [step for _, step in self.dims]), axis=None)
 
-    def covers(self, offsets: Offsets) -> NDArray[np.bool_]:
-        """Whether each of these bytes is part of the footprint."""
-        starts = self.run_starts()
-        return (offsets >= self.start) & (offsets < starts[np.searchsorted(starts, offsets, "right") - 1] + self.run)
+    def fill(self, mask: NDArray[np.bool_], origin: int, value: bool) -> None:
+        """Set the footprint's bytes in a mask whose first entry stands for the offset ``origin``."""
+        if self.listed:
+            mask[(self.run_starts() - origin)[:, None] + np.arange(self.run)] = value
+        else:
+            shape, strides = zip(*self.dims, (self.run, 1), strict=True)
+            np.ndarray(shape, bool, mask, self.start - origin, strides)[...] = value
 
 
 def span(start: int, nbytes: int) -> Footprint:

@@ -65,11 +65,12 @@ class Ordering:
 
     def __init__(self, n_pes: int, heaps: Heaps, generous: Ordering | None = None) -> None:
         self.generous = generous
-        self.words = Words(heaps)
+        self.words = Words()
         self.floor: Clock | None = None
         """Set when all that follows is known to come after this clock."""
         self.updates: defaultdict[Place, defaultdict[int, list[Write]]] = defaultdict(lambda: defaultdict(list))
         """In the generous pass: each word's updates, by the PE that issued them."""
+        self._heaps = heaps
         self._clocks = [[0] * n_pes for _ in range(n_pes)]
         self._last_sync: list[Event | None] = [None] * n_pes
         self._contexts: defaultdict[tuple[int, int], Context] = defaultdict(Context)
@@ -118,7 +119,7 @@ class Ordering:
 
     def _access(self, event: Event, owner: int, footprint: Footprint, write: bool, clock: Clock) -> Access:
         """One that is complete at once."""
-        access = Access(event, owner, footprint, write, clock, {event.pe: event.stamp})
+        access = Access(event, owner, footprint, write, clock, {event.pe: event.stamp}, event.stamp)
         access.last_sync = self._last_sync[event.pe]
         self._made.append(access)
         return access
@@ -127,6 +128,7 @@ class Ordering:
         context = self._contexts[access.event.pe, ctx]
         channel = context.channels[peer]
         access.done.clear()
+        access.completed = 0
         channel.pending.append(access)
         if fences_apply:
             access.channel, access.fenced = channel, max(context.fenced, channel.quieted)
@@ -135,6 +137,8 @@ class Ordering:
     def _update(self, event: events.Transfer | events.Atomic, update: Update, clock: Clock) -> Access:
         access = self._access(event, event.peer, span(update.offset, update.size), update.op != "fetch", clock)
         access.update = update
+        if update.op in ("set", "swap", "compare_swap"):
+            access.data = update.value.to_bytes(8, "little")[: update.size]
         self._defer(access, event.ctx, event.peer, True)
         return access
 
@@ -143,8 +147,8 @@ class Ordering:
 
     def _transfer(self, event: events.Transfer, clock: list[int]) -> None:
         now, remote = tuple(clock), None
-        if event.local:
-            local = self._access(event, event.pe, event.local, not event.is_put, now)
+        if buffer := event.local or event.private:
+            local = self._access(event, event.pe, buffer, not event.is_put, now)
             if event.nbi:
                 self._defer(local, event.ctx, event.peer, False)
         if event.remote:
@@ -162,13 +166,14 @@ class Ordering:
             self._in_flight[event.stamp] = access
         elif event.nbi:
             self._contexts[event.pe, event.ctx].fetching.append((event.peer, access.footprint))
-        if event.local:
-            self._defer(self._access(event, event.pe, event.local, True, now), event.ctx, event.peer, False)
+        if buffer := event.local or event.private:
+            self._defer(self._access(event, event.pe, buffer, True, now), event.ctx, event.peer, False)
 
     def _return(self, step: Return, clock: list[int]) -> None:
         event, access = step.atomic, self._in_flight.pop(step.atomic.stamp)
         assert access.channel is not None and event.fetched is not None
         access.done.setdefault(event.pe, step.stamp)
+        access.completed = step.stamp
         access.channel.deliver(access.fenced, event.pe, step.stamp)
         self._last_sync[event.pe] = event
         if access.write:
@@ -188,6 +193,7 @@ class Ordering:
             if event.pes is None or peer in event.pes:
                 for access in channel.pending:
                     access.done.setdefault(event.pe, event.stamp)
+                    access.completed = access.completed or event.stamp
                 channel.pending.clear()
                 channel.quieted = event.stamp
         fetching, context.fetching = context.fetching, []
@@ -204,11 +210,11 @@ class Ordering:
 
     def _see(self, owner: int, sighting: Sighting, pe: int, clock: list[int]) -> None:
         place = owner, span(sighting.offset, sighting.size)
-        generous, now = self.generous, clock[pe]
-        if generous is None:
+        if self.generous is None:
             flags.see_all(self.words.at[place], pe, clock)
         else:
-            flags.see_needed(self.words.at[place], sighting, pe, clock, lambda: generous.ahead(place, pe, now))
+            ahead, followed = self.generous.ahead(place, pe, clock[pe]), self._heaps.followed(owner, sighting.offset)
+            flags.see_needed(self.words.at[place], sighting, pe, clock, ahead, followed)
 
     def ahead(self, place: Place, pe: int, stamp: int) -> list[Write]:
         """The updates of a word that were issued after ``pe``'s ``stamp``, though nothing made them wait for it."""

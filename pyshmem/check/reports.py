@@ -10,10 +10,9 @@ import numpy as np
 
 from pyshmem.check import events
 from pyshmem.check.accesses import Access
-from pyshmem.check.events import Allocation, Race, Side, Site
+from pyshmem.check.events import PRIVATE, UNANNOUNCED, Allocation, Race, Side, Site
 from pyshmem.check.footprints import shared_runs
 from pyshmem.check.heaps import Heaps
-from pyshmem.check.unannounced import UNANNOUNCED
 from pyshmem.core.sites import quote
 from pyshmem.errors import RaceError
 
@@ -41,7 +40,9 @@ def array_name(site: Site) -> str | None:
 def race(earlier: Access, later: Access, heaps: Heaps) -> Race:
     starts, stops = shared_runs(earlier.footprint, later.footprint)
     allocation = heaps.find(later.owner, int(starts[0]))
-    if allocation is None:
+    if later.footprint.start >= PRIVATE:
+        place = f"the private buffer of {earlier.event.call} on PE {later.owner}"
+    elif allocation is None:
         place = f"freed memory at heap offset {starts.min()} on PE {later.owner}"
     else:
         ends = np.stack([starts, stops - 1]) - allocation.offset
@@ -66,7 +67,7 @@ def _elements(allocation: Allocation, ends: np.ndarray, owner: int) -> str:
 def _side(access: Access) -> Side:
     event, verb = access.event, "writes" if access.write else "reads"
     if event.call == UNANNOUNCED:
-        action = "writes it unannounced (in a kernel, or through a plain view) at some point before"
+        action = "changes it, with a store that NumPy does not announce, at some point before"
     elif isinstance(event, events.Touch):
         action = f"{verb} it" if access.owner == event.pe else f"{verb} it through ptr"
     elif isinstance(event, events.Free):

@@ -9,7 +9,6 @@ from pyshmem.check.accesses import Access, Clock, known
 from pyshmem.check.events import Allocation, Atomic, Event, Wait
 from pyshmem.check.flags import Value, Word, Write
 from pyshmem.check.footprints import Footprint, overlap, span
-from pyshmem.check.heaps import Heaps
 
 Place = tuple[int, Footprint]
 """A PE, and a word of its heap."""
@@ -26,8 +25,7 @@ def observed_words(events: Iterable[Event]) -> Iterator[Place]:
 
 
 class Words:
-    def __init__(self, heaps: Heaps) -> None:
-        self.heaps = heaps
+    def __init__(self) -> None:
         self.at: dict[Place, Word] = {}
         self._sorted: list[Place] = []
         self._written: set[Word] = set()
@@ -40,8 +38,7 @@ class Words:
         if not fresh:
             return
         for owner, footprint in fresh:
-            allocation = self.heaps.find(owner, footprint.start)
-            self.at[owner, footprint] = Word(footprint, allocation is not None and allocation.data is not None)
+            self.at[owner, footprint] = Word(footprint)
         for access in self.backlog:
             self._offer(access, fresh)
         self._sorted = sorted(self._sorted + fresh)
@@ -50,7 +47,7 @@ class Words:
         for place in _near(self._sorted, allocation.pe, span(allocation.offset, allocation.nbytes)):
             at, data = place[1].start - allocation.offset, allocation.data
             bits = None if data is None else int.from_bytes(data[at : at + place[1].run], "little")
-            self.at[place] = Word(place[1], data is not None, Value(bits))
+            self.at[place] = Word(place[1], Value(bits))
 
     def write(self, access: Access) -> list[tuple[Word, Write]]:
         self.backlog.append(access)

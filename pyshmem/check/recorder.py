@@ -1,0 +1,314 @@
+"""Turns this PE's calls into events, for the race checker, a trace, or both."""
+
+from __future__ import annotations
+
+import sys
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from itertools import count
+from time import perf_counter_ns
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from pyshmem.check import events, reports
+from pyshmem.check.checker import Checker, footprint_at
+from pyshmem.check.events import Event, Site, Update
+from pyshmem.check.footprints import Footprint
+from pyshmem.check.sink import Sink, Unfinished
+from pyshmem.check.unannounced import FLAG_BYTES
+from pyshmem.check.watched import Watched
+from pyshmem.core.atomics import Amo
+from pyshmem.core.observer import Collective, Sighting
+from pyshmem.core.regions import Region, locate
+from pyshmem.core.route import Route
+from pyshmem.core.sites import caller, current_call
+from pyshmem.core.translate import Block
+from pyshmem.errors import RaceError
+from pyshmem.teams import Layout
+
+WORLD = 0
+Head = tuple[int, int, int, int, str, Site]
+
+
+class Settings(Protocol):
+    @property
+    def check(self) -> bool: ...
+
+    @property
+    def trace(self) -> Any: ...
+
+
+class Recorder(Route):
+    """The first route, and the observer."""
+
+    def __init__(
+        self, onward: Route, pe: int, n_pes: int, settings: Settings, comm: Any, stamp: Callable[[], int]
+    ) -> None:
+        super().__init__(onward)
+        self._pe = pe
+        # Held from drawing a stamp to logging its event, so that a shipped log has no gaps.
+        self._lock = threading.RLock()
+        self._checker = Checker(pe, n_pes, comm, stamp, self._lock) if settings.check else None
+        self._stamp = self._checker.stamp if self._checker else count(1).__next__
+        self._sink: Sink | None = None
+        self._unfinished: dict[int, Unfinished] = {}
+        self._unquieted: set[int] = set()
+        self._polls: dict[Hashable, Hashable] = {}
+        if self._checker:
+            Watched.listener = self._checker.touch
+        if settings.trace:
+            from pyshmem.trace.sink import TraceSink
+
+            self._sink = TraceSink(settings.trace, pe, n_pes)
+
+    def put(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
+        with self._lock:
+            event, local = self._transfer(True, ctx, pe, remote, local, nbi)
+            self.onward.put(ctx, pe, remote, local, nbi)
+            self._end(event)
+
+    def get(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
+        with self._lock:
+            event, local = self._transfer(False, ctx, pe, remote, local, nbi)
+            self.onward.get(ctx, pe, remote, local, nbi)
+            self._end(event)
+
+    def put_signal(self, ctx: int, pe: int, remote: Region, local: Region, signal: Amo, nbi: bool) -> None:
+        with self._lock:
+            event, local = self._transfer(True, ctx, pe, remote, local, nbi)
+            event.signal = _update(signal)
+            self.onward.put_signal(ctx, pe, remote, local, signal, nbi)
+            self._end(event)
+
+    def _transfer(
+        self, is_put: bool, ctx: int, pe: int, remote: Region, local: Region, nbi: bool
+    ) -> tuple[events.Transfer, Region]:
+        head, nbytes = self._head(current_call()), remote.nbytes
+        event = events.Transfer(*head, is_put, ctx, pe, nbytes, _symmetric(remote), _symmetric(local), nbi)
+        if is_put or nbi:
+            self._unquieted.add(ctx)
+        if checker := self._checker:
+            checker.end_touches()
+            if is_put:
+                self._compare(event, True)
+                event.data = local.read() if remote.contiguous and nbytes <= FLAG_BYTES else None
+            if event.local is None:
+                local = checker.lend(event, local, not is_put)
+        return event, local
+
+    def atomic(self, ctx: int, pe: int, amo: Amo) -> int:
+        with self._lock:
+            result, checker = amo.result, self._checker
+            event = events.Atomic(*self._head(current_call()), ctx, pe, _update(amo), nbi=result is not None)
+            if checker and amo.op != "fetch":
+                self._compare(event, True)
+            if result is not None:
+                event.local = _symmetric(result)
+                if checker and event.local is None:
+                    amo.result = checker.lend(event, result, True)
+            old = self.onward.atomic(ctx, pe, amo)
+            if event.nbi or not amo.fetches:
+                self._unquieted.add(ctx)
+                self._end(event)
+            else:
+                self._fetched(event, amo, old)
+            return old
+
+    def _fetched(self, event: events.Atomic, amo: Amo, old: int) -> None:
+        polled = _leaves_alone(amo, old)
+        if polled:
+            event.update = event.update._replace(op="fetch")
+            if self._repeats((event.site, event.ctx, event.peer, event.update), old):
+                return
+        event.fetched, event.returned = old, self._stamp()
+        self._compare(event, True)
+        self._end(event, polled)
+
+    def fence(self, ctx: int) -> None:
+        with self._lock:
+            event = events.Fence(*self._head(current_call()), ctx)
+            self.onward.fence(ctx)
+            self._end(event)
+
+    def quiet(self, ctx: int, pes: Sequence[int] | None) -> None:
+        with self._lock:
+            start, call = perf_counter_ns(), current_call()
+            if self._checker:
+                self._checker.end_touches()
+            self.onward.quiet(ctx, pes)
+            asked_for = "quiet" in call
+            if not asked_for and ctx not in self._unquieted:
+                return
+            if pes is None:
+                self._unquieted.discard(ctx)
+            site = caller()
+            if self._checker:
+                self._checker.quieted(ctx, pes, site)
+            event = events.Quiet(self._pe, self._stamp(), start, 0, call, site, ctx, None if pes is None else (*pes,))
+            if asked_for:
+                self._end(event)
+            else:
+                self._log(event)
+
+    def reset(self) -> None:
+        self.onward.reset()
+        with self._lock:
+            for state in (self._unfinished, self._unquieted, self._polls):
+                state.clear()
+            if self._checker:
+                self._checker.reset()
+
+    def close(self) -> None:
+        Watched.listener = None
+        self.onward.close()
+
+    def watch(self, array: NDArray[Any], pe: int) -> NDArray[Any]:
+        if self._checker is None:
+            return array
+        if pe != self._pe and (place := locate(Region.of(array).address)):
+            self.expose(*place)
+        return array.view(Watched)
+
+    def expose(self, pe: int, offset: int) -> None:
+        """This PE has been given direct access to the allocation at ``offset`` of ``pe``'s heap."""
+        if self._checker and pe != self._pe:
+            with self._lock:
+                self._checker.record(events.Exposure(*self._head("ptr"), pe, offset))
+
+    def begin(self, call: str) -> None:
+        # A test is likely to fail, and never blocks.
+        if "test" in call:
+            self._unfinished.pop(threading.get_ident(), None)
+            return
+        begun = self._unfinished[threading.get_ident()] = Unfinished(call, caller(), perf_counter_ns())
+        if self._checker:
+            with self._lock:
+                self._compare(begun, False)
+
+    def collective(self, event: Collective) -> None:
+        with self._lock:
+            team = event.kind, event.handle, event.layout.pes, event.epoch, event.root
+            buffers = _symmetric(event.reads), _symmetric(event.writes), event.reads.nbytes if event.reads else 0
+            logged = events.TeamCall(*self._begun(event.call), *team, *buffers)
+            if self._checker and logged.writes:
+                self._checker.accept(logged.writes)
+            self._compare(logged, False)
+            self._end(logged)
+        if self._checker and event.handle == WORLD:
+            self._checker.ship(event.call)
+
+    def sighted(self, call: str, words: Sequence[Sighting]) -> None:
+        with self._lock:
+            event, polled = events.Wait(*self._begun(call), tuple(words)), "test" in call
+            if not (polled and self._repeats(event.site, event.words)):
+                self._compare(event, False)
+                self._end(event, polled)
+
+    def acquired(self, call: str, lock: int, ticket: int) -> None:
+        self._locking(call, lock, ticket, True)
+
+    def releasing(self, call: str, lock: int, ticket: int) -> None:
+        self._locking(call, lock, ticket, False)
+
+    def _locking(self, call: str, lock: int, ticket: int, acquired: bool) -> None:
+        with self._lock:
+            event = events.Locking(*self._begun(call), lock, ticket, acquired)
+            self._compare(event, False)
+            self._end(event)
+
+    def allocated(self, block: Block, array: NDArray[Any]) -> None:
+        with self._lock:
+            layout = array.nbytes, str(array.dtype), array.itemsize, array.shape, array.strides
+            event = events.Allocation(*self._head(current_call()), block.offset, *layout)
+            if self._checker:
+                event.data = self._checker.allocated(block, array.nbytes)
+            self._log(event)
+
+    def freed(self, block: Block) -> None:
+        with self._lock:
+            self._log(events.Free(*self._head(current_call()), block.offset, block.nbytes))
+            if self._checker:
+                self._checker.freed(block)
+
+    def team_created(self, call: str, parent: int, handle: int, layout: Layout) -> None:
+        with self._lock:
+            self._log(events.NewTeam(*self._head(call), parent, handle, layout.pes))
+
+    def settle(self, comm: Any, failure: BaseException | None, stuck: dict[int, str]) -> RaceError | None:
+        races = self._checker.settle(comm) if self._checker else []
+        if self._sink:
+            self._sink.settle(comm, failure, stuck, races, list(self._unfinished.values()))
+        self._unfinished.clear()
+        self._polls.clear()
+        return reports.error(races) if races else None
+
+    def abandon(self, failure: BaseException | None) -> None:
+        races = self._checker.races if self._checker else []
+        if races:
+            print(f"RaceError: {reports.error(races)}", file=sys.stderr, flush=True)
+        if self._sink:
+            self._sink.abandon(failure, races, list(self._unfinished.values()))
+
+    def _head(self, call: str) -> Head:
+        return self._pe, self._stamp(), perf_counter_ns(), 0, call, caller()
+
+    def _begun(self, call: str) -> Head:
+        """The head of an event that started at ``begin``."""
+        begun = self._unfinished.get(threading.get_ident())
+        if begun is None or begun.call != call:
+            return self._head(call)
+        return self._pe, self._stamp(), begun.start, 0, call, begun.site
+
+    def _compare(self, at: Event | Unfinished, flags_only: bool) -> None:
+        if self._checker is None:
+            return
+        # Peers may be filling the target of another thread's collective, which the log does not show yet.
+        me = threading.get_ident()
+        if any(thread != me and "wait" not in begun.call for thread, begun in list(self._unfinished.items())):
+            self._checker.end_touches()
+        else:
+            self._checker.compare(at.call, at.site, flags_only)
+
+    def _repeats(self, poll: Hashable, seen: Hashable) -> bool:
+        """Whether a poll sees what it saw before, with nothing but such polls since."""
+        if poll in self._polls:
+            if self._polls[poll] == seen:
+                return True
+            self._polls.clear()
+        self._polls[poll] = seen
+        return False
+
+    def _end(self, event: Event, polled: bool = False) -> None:
+        """Log the event that ends this thread's call."""
+        self._unfinished.pop(threading.get_ident(), None)
+        self._log(event, polled)
+
+    def _log(self, event: Event, polled: bool = False) -> None:
+        event.end = perf_counter_ns()
+        if not polled:
+            self._polls.clear()
+        if self._checker:
+            self._checker.record(event)
+        if self._sink:
+            self._sink.record(event)
+
+
+def _symmetric(region: Region | None) -> Footprint | None:
+    if region is None or (offset := region.offset) < 0:
+        return None
+    return footprint_at(offset, region)
+
+
+def _update(amo: Amo) -> Update:
+    return Update(amo.offset, amo.size, amo.kind, amo.op, amo.value % (1 << 8 * amo.size))
+
+
+def _leaves_alone(amo: Amo, old: int) -> bool:
+    """Whether an operation that found ``old`` only read the word, as polls do."""
+    op, wrap = amo.op, 1 << 8 * amo.size
+    if op == "compare_swap":
+        return bool((amo.cond - old) % wrap)
+    if op == "swap":
+        return not (amo.value - old) % wrap
+    return op == "fetch" or (op in ("add", "or", "xor") and not amo.value)

@@ -1,0 +1,91 @@
+"""Brings every PE's log to PE 0, which analyses them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from pyshmem.check.analysis import Analysis
+from pyshmem.check.events import Event, Race
+from pyshmem.core.route import mpi_lock
+from pyshmem.core.wait import until
+
+ANALYST = 0
+TAG = 7
+
+
+class Batch(NamedTuple):
+    log: list[Event]
+    horizon: int | None
+    """The PE's later events all have higher stamps. None in its last batch before a settlement."""
+
+
+class Shipping:
+    """A failure can end ``ship`` on some PEs only, so ``settle`` takes in whatever is still on its way."""
+
+    def __init__(self, pe: int, n_pes: int, comm: Any) -> None:
+        self._pe, self._comm = pe, comm
+        self._peers = [peer for peer in range(n_pes) if peer != ANALYST]
+        self._analysis = Analysis(n_pes if pe == ANALYST else 0)
+        self._arrived: list[Event] = []
+        self._sends: list[Any] = []
+
+    @property
+    def races(self) -> list[Race]:
+        """Those found since the last settlement. Only the analyst knows any."""
+        return list(self._analysis.races.values())
+
+    def ship(self, log: list[Event], horizon: int, call: str) -> None:
+        """Every PE calls this together."""
+        if self._pe != ANALYST:
+            self._send(Batch(log, horizon))
+            until(self._sent, lambda: None, call)
+            return
+        self._arrived += log
+        horizons = {ANALYST: horizon}
+
+        def gathered() -> bool:
+            for peer in self._peers:
+                with mpi_lock:
+                    if peer not in horizons and (message := self._comm.improbe(peer, TAG)):
+                        batch, horizons[peer] = message.recv()
+                        self._arrived += batch
+            return len(horizons) > len(self._peers)
+
+        until(gathered, lambda: None, call)
+        self._analyse(min(horizons.values()))
+
+    def settle(self, log: list[Event], comm: Any) -> list[Race]:
+        """Every PE calls this together, and gets all the races since the last time."""
+        with mpi_lock:
+            if self._pe == ANALYST:
+                self._arrived += log
+                for peer in self._peers:
+                    self._receive_rest(peer)
+                self._analyse(None)
+            else:
+                self._send(Batch(log, None))
+                while self._sends:
+                    self._sends.pop().Wait()
+            races: list[Race] = comm.bcast(self.races, ANALYST)
+        self._analysis.restart()
+        return races
+
+    def _send(self, batch: Batch) -> None:
+        with mpi_lock:
+            self._sends.append(self._comm.isend(batch, ANALYST, TAG))
+
+    def _sent(self) -> bool:
+        with mpi_lock:
+            self._sends = [request for request in self._sends if not request.Test()]
+        return not self._sends
+
+    def _receive_rest(self, peer: int) -> None:
+        while True:
+            batch, horizon = self._comm.recv(None, peer, TAG)
+            self._arrived += batch
+            if horizon is None:
+                return
+
+    def _analyse(self, horizon: int | None) -> None:
+        log, self._arrived = self._arrived, []
+        self._analysis.feed(log, horizon)
