@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 METHODS = (
-    *("all", "any", "argmax", "argmin", "argpartition", "argsort", "astype", "byteswap", "choose", "clip"),
-    *("compress", "conj", "conjugate", "copy", "cumprod", "cumsum", "dot", "dump", "dumps", "fill", "flatten", "item"),
-    *("max", "mean", "min", "nonzero", "partition", "prod", "put", "ravel", "repeat", "reshape", "round"),
-    *("searchsorted", "sort", "std", "sum", "take", "tobytes", "tofile", "tolist", "trace", "var"),
+    *("argmax", "argmin", "argpartition", "argsort", "astype", "byteswap", "choose", "compress", "conj", "conjugate"),
+    *("copy", "cumprod", "cumsum", "dot", "dump", "dumps", "fill", "flatten", "item", "nonzero", "partition", "put"),
+    *("ravel", "repeat", "reshape", "round", "searchsorted", "sort", "take", "tobytes", "tofile", "tolist"),
     *("__bool__", "__complex__", "__contains__", "__copy__", "__deepcopy__", "__float__", "__format__", "__index__"),
     *("__int__", "__reduce__", "__reduce_ex__", "__repr__", "__str__"),
 )
-"""The methods that may use an array's contents. Operators arrive as ufuncs."""
+"""The methods that may use an array's contents. Operators and reductions arrive as ufuncs."""
 
 LOOK_ONLY = {
     *(np.shape, np.ndim, np.size, np.empty_like, np.zeros_like, np.ones_like, np.full_like, np.result_type),

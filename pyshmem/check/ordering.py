@@ -94,7 +94,8 @@ class Ordering:
 
     def step(self, event: Event | Return) -> list[Access]:
         """The accesses that an event starts."""
-        self._made = made = []
+        made: list[Access] = []
+        self._made = made
         clock = self._clocks[event.pe]
         clock[event.pe] = max(clock[event.pe], event.stamp)
         if rule := self._rules.get(type(event)):
@@ -239,8 +240,8 @@ class Ordering:
         if not meeting.inside:
             del self._meetings[event.key]
         entries, index = meeting.entries, event.members.index(event.pe)
-        earliest = own = tuple(clock)
-        heard = meeting.joined
+        own: Clock = tuple(clock)
+        earliest, heard = own, meeting.joined
         if event.kind == "broadcast":
             heard = entries[event.root]
             earliest = own if index == event.root else heard

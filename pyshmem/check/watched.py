@@ -63,7 +63,7 @@ class Watched(np.ndarray):
         for name, option in options.items():
             options[name] = tuple(map(_plain, option)) if name == "out" else _read(option)
         result = getattr(ufunc, method)(*map(_plain, inputs), **options)
-        where = options.get("where", True)
+        where = options.get("where", True) if method in ("__call__", "reduce") else True
         for operand in inputs:
             if type(operand) is Watched:
                 _announce_where(operand, where, False)
@@ -133,7 +133,8 @@ def _announce_index(array: Array, key: Any, write: bool) -> None:
         _announce_items(array, indices.astype(np.int64) % max(array.size, 1) * array.strides[0], write)
     else:
         distances = np.broadcast_to(0, array.shape)[key]
-        for axis, stride in zip(np.indices(array.shape, sparse=True), array.strides, strict=True):
+        axes: tuple[Offsets, ...] = np.indices(array.shape, np.int64, sparse=True)
+        for axis, stride in zip(axes, array.strides, strict=True):
             distances = distances + np.broadcast_to(axis * stride, array.shape)[key]
         _announce_items(array, distances, write)
 
@@ -197,7 +198,7 @@ def _announce_subject(usage: Usage, function: Any, subject: Watched, args: Any, 
 def _rewatch(result: Any, operands: list[Watched], viewed: list[Watched]) -> Any:
     """Views of the operands stay watched, and making one is not a read."""
     if type(result) is np.ndarray and not result.flags.owndata:
-        sources = [array for array in operands if not result.size or np.may_share_memory(result, _plain(array))]
+        sources = [array for array in operands if np.may_share_memory(result, _plain(array))]
         viewed += sources
         return result.view(Watched) if sources else result
     if type(result) in (list, tuple) and np.ndarray in map(type, result):
