@@ -95,8 +95,6 @@ class Checker:
         self.end_touches()
         if self._stale:
             self._stale = False
-            for block in [block for block in self._blocks.values() if not block.live]:
-                self.freed(block)
             self._snapshots.accept(0, PRIVATE)
         for difference in self._snapshots.differences(flags_only):
             now = perf_counter_ns()
@@ -106,12 +104,12 @@ class Checker:
         """A collective has filled its target."""
         self._snapshots.accept(target.start, target.stop)
 
-    def allocated(self, block: Block, nbytes: int) -> bytes | None:
+    def allocated(self, block: Block, compared: bool) -> bytes | None:
         """Its first contents, if it is small enough to be compared."""
         if block.offset not in self._blocks:
             insort(self._starts, block.offset)
         self._blocks[block.offset] = block
-        return self._snapshots.follow(block.offset, _memory(block)[:nbytes])
+        return self._snapshots.follow(block.offset, _memory(block)) if compared else None
 
     def freed(self, block: Block) -> None:
         if self._blocks.pop(block.offset, None) is not None:
@@ -135,6 +133,9 @@ class Checker:
     def reset(self) -> None:
         self._buffers.loans.clear()
         self._stale = True
+
+    def close(self) -> None:
+        self._shipping.close()
 
     def ship(self, call: str) -> None:
         """Every PE calls this as it leaves a collective of the world."""

@@ -160,7 +160,9 @@ class Recorder(Route):
                 self._checker.reset()
 
     def close(self) -> None:
-        Watched.listener = None
+        if self._checker:
+            Watched.listener = None
+            self._checker.close()
         self.onward.close()
 
     def watch(self, array: NDArray[Any], pe: int) -> NDArray[Any]:
@@ -222,7 +224,8 @@ class Recorder(Route):
             layout = array.nbytes, str(array.dtype), array.itemsize, array.shape, array.strides
             event = events.Allocation(*self._head(current_call()), block.offset, *layout)
             if self._checker:
-                event.data = self._checker.allocated(block, array.nbytes)
+                # The runtime changes a lock's words without our knowing.
+                event.data = self._checker.allocated(block, compared="lock" not in event.call)
             self._log(event)
 
     def freed(self, block: Block) -> None:

@@ -10,7 +10,6 @@ from pyshmem.core.route import mpi_lock
 from pyshmem.core.wait import until
 
 ANALYST = 0
-TAG = 7
 
 
 class Batch(NamedTuple):
@@ -19,11 +18,18 @@ class Batch(NamedTuple):
     """The PE's later events all have higher stamps. None in its last batch before a settlement."""
 
 
+def _awaited() -> str:
+    # With a description the wait can be cut short, as it must be if a peer failed inside the collective.
+    return "for the race checker to collect the logs"
+
+
 class Shipping:
     """A failure can end ``ship`` on some PEs only, so ``settle`` takes in whatever is still on its way."""
 
     def __init__(self, pe: int, n_pes: int, comm: Any) -> None:
-        self._pe, self._comm = pe, comm
+        self._pe = pe
+        with mpi_lock:
+            self._comm = comm.Dup()
         self._peers = [peer for peer in range(n_pes) if peer != ANALYST]
         self._analysis = Analysis(n_pes if pe == ANALYST else 0)
         self._arrived: list[Event] = []
@@ -38,7 +44,7 @@ class Shipping:
         """Every PE calls this together."""
         if self._pe != ANALYST:
             self._send(Batch(log, horizon))
-            until(self._sent, lambda: None, call)
+            until(self._sent, _awaited, call)
             return
         self._arrived += log
         horizons = {ANALYST: horizon}
@@ -46,12 +52,12 @@ class Shipping:
         def gathered() -> bool:
             for peer in self._peers:
                 with mpi_lock:
-                    if peer not in horizons and (message := self._comm.improbe(peer, TAG)):
+                    if peer not in horizons and (message := self._comm.improbe(peer)):
                         batch, horizons[peer] = message.recv()
                         self._arrived += batch
             return len(horizons) > len(self._peers)
 
-        until(gathered, lambda: None, call)
+        until(gathered, _awaited, call)
         self._analyse(min(horizons.values()))
 
     def settle(self, log: list[Event], comm: Any) -> list[Race]:
@@ -70,9 +76,13 @@ class Shipping:
         self._analysis.restart()
         return races
 
+    def close(self) -> None:
+        with mpi_lock:
+            self._comm.Free()
+
     def _send(self, batch: Batch) -> None:
         with mpi_lock:
-            self._sends.append(self._comm.isend(batch, ANALYST, TAG))
+            self._sends.append(self._comm.isend(batch, ANALYST))
 
     def _sent(self) -> bool:
         with mpi_lock:
@@ -81,7 +91,7 @@ class Shipping:
 
     def _receive_rest(self, peer: int) -> None:
         while True:
-            batch, horizon = self._comm.recv(None, peer, TAG)
+            batch, horizon = self._comm.recv(None, peer)
             self._arrived += batch
             if horizon is None:
                 return
