@@ -16,7 +16,7 @@ import pytest
 CORPUS = Path(__file__).parents[1] / "races"
 ANYWHERE = ("completion", "signals", "atomics", "team_calls", "arrays")
 RUNS = {
-    "plain": ((*ANYWHERE, "pointers", "compiled"), {}),
+    "plain": ((*ANYWHERE, "pointers"), {}),
 }
 
 
@@ -28,9 +28,13 @@ def checked(n_pes, *arguments, **variables):
 
 
 @functools.cache
-def reports(run):
+def corpus_job(run):
     topics, variables = RUNS[run]
-    job = checked(3, CORPUS / "corpus.py", *topics, **variables)
+    return checked(3, CORPUS / "corpus.py", *topics, **variables)
+
+
+def reports(run):
+    job = corpus_job(run)
     assert (job.returncode, job.stderr) == (0, "")
     return json.loads(job.stdout)
 

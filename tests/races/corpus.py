@@ -11,7 +11,7 @@ import json
 import sys
 
 from pyshmem import shmem
-from pyshmem.runtime.lifecycle import checkpoint
+from pyshmem.runtime.recovery import checkpoint
 
 reports = {}
 for topic in sys.argv[1:]:

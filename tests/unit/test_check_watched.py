@@ -84,7 +84,16 @@ CASES = [
 
 
 def execute(statement, array):
-    names = {**globals(), "a": array, "r": None}
+    names = {
+        "np": np,
+        "copy": copy,
+        "pickle": pickle,
+        "kernels": kernels,
+        "MASK": MASK,
+        "COLUMN": COLUMN,
+        "a": array,
+        "r": None,
+    }
     exec(statement, names)
     return names["r"]
 
