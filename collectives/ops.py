@@ -40,8 +40,8 @@ KIND_NAMES = {
 }
 CODES = declare(dict, {op: code for code, op in enumerate(OP)})
 
-# By operator and NumPy type number; NULL where the two do not go together.
-folds = declare(Fold[7][17])
+# Seven operators for each NumPy type number; NULL where the two do not go together.
+folds = declare(Fold[17 * 7])
 
 
 @cython.cfunc
@@ -50,7 +50,7 @@ def find_loops() -> cython.int:
         for position, types in enumerate(ufunc.types):
             dtype = np.dtype(types[0])
             if dtype.kind in DTYPE_KINDS[code] and types == f"{dtype.char * 2}->{dtype.char}" and dtype != np.float16:
-                fold: pointer[Fold] = address(folds[code][dtype.num])
+                fold: pointer[Fold] = address(folds[7 * dtype.num + code])
                 fold.loop = cast(Loop, cast(cython.p_void, cast(cnp.ufunc, ufunc).functions[position]))
                 fold.data = cast(cnp.ufunc, ufunc).data[position]
                 fold.op, fold.width = code, dtype.itemsize
@@ -65,12 +65,12 @@ def choose(fold: pointer[Fold], op: Any, array: cnp.ndarray, call: Name) -> cyth
     kind = scalars.kind_of(array)
     widens: cython.bint = cnp.PyArray_ITEMSIZE(array) == 2 and (kind == records.FLOAT or kind == records.BFLOAT)
     number: cython.int = cnp.NPY_FLOAT if widens else cnp.PyArray_TYPE(array)
-    if number > cnp.NPY_CLONGDOUBLE or folds[code][number].loop == NULL or cnp.PyArray_ISBYTESWAPPED(array):
+    if number > cnp.NPY_CLONGDOUBLE or folds[7 * number + code].loop == NULL or cnp.PyArray_ISBYTESWAPPED(array):
         allowed = KIND_NAMES[DTYPE_KINDS[code]]
         raise refusal(
             call, f"{list(OP)[code]} cannot reduce dtype {array.dtype}; it takes {allowed}, in native byte order"
         )
-    fold[0] = folds[code][number]
+    fold[0] = folds[7 * number + code]
     fold.widens, fold.kind = widens, kind
     return 0
 

@@ -52,7 +52,10 @@ class Route:
         self.onward.idle()
 
     def drain(self) -> None:
-        """Deliver whatever is held back, on every context. The program did not ask for it, so it orders nothing."""
+        """Deliver whatever is held back, on every context. The program did not ask for it, so it orders nothing.
+
+        Called when this PE has to wait for a word or a lock, or has waited long in a collective.
+        """
         self.onward.drain()
 
     def reset(self) -> None:

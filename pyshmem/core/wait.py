@@ -141,9 +141,24 @@ def wait(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32
     return -1 if over < 0 else 0
 
 
+def drain() -> cython.int:
+    state.route.drain()
+    return 0
+
+
+def wait_for_word(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32_t], call: Name) -> cython.int:
+    """As ``wait``, for something that another PE may write only once it has what this PE sent."""
+    if job.routed:
+        if ready(subject):
+            return 0
+        drain()
+    return wait(ready, describe, subject, bell, call)
+
+
 def poll_failed() -> cython.int:
     """Called when a test finds nothing, since the caller is likely to be in a loop."""
     if job.routed:
+        drain()
         idle()
     if job.crowded:
         saved = release_gil()

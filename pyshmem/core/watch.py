@@ -12,7 +12,7 @@ from cython.cimports.pyshmem.core.atomics import load
 from cython.cimports.pyshmem.core.records import Comparison, Name, Size, Span, Watch
 from cython.cimports.pyshmem.core.spans import item
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.wait import poll_failed, wait
+from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
 
 from pyshmem.core.observer import Sighting
 
@@ -118,7 +118,7 @@ def look(watch: pointer[Watch], blocking: cython.bint, call: Name) -> cython.int
     if job.observed:
         state.begin(call)
     if blocking:
-        wait(met, describe, watch, cast(pointer[uint32_t], job.heap), call)
+        wait_for_word(met, describe, watch, cast(pointer[uint32_t], job.heap), call)
     elif not met(watch):
         poll_failed()
         return 0

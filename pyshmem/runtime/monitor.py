@@ -38,6 +38,7 @@ BACKSTOP = 5.0
 
 HURRY = signal.SIGRTMIN + 7
 RECHECKS_NEEDED = 2
+DRAIN_AFTER = 3
 DEADLOCK_REMEDY = (
     "Check that every member makes each collective call, and that some PE writes what the others wait for."
 )
@@ -82,13 +83,14 @@ class Monitor:
         try:
             while True:
                 if (goal := pending.describe()) is not None:
-                    # What is held back may be just what another PE needs before it can release this one.
-                    self.route.drain()
                     if parting:
                         (wait.call, wait.site), goal = parting, ""
                     elif notice := self.alarm.listen():
                         raise self.fail(notice.error(call))
-                wait.goal = goal
+                    # What is held back may be just what another PE needs before it can release this one.
+                    if wait.rechecks >= DRAIN_AFTER:
+                        self.route.drain()
+                wait.goal = goal if wait.rechecks >= DRAIN_AFTER else None
                 if pending.pause(RECHECK):
                     return
                 wait.rechecks += 1

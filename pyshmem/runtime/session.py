@@ -44,6 +44,10 @@ class Session:
         self.transport: Route = Direct()
         self.board = Board(self.node.mapping, self.transport, self.pe, self.n_pes)
         self.route: Route = self.transport
+        if settings.delay is not None:
+            from pyshmem.transport.delay import Delay
+
+            self.route = Delay(self.route, self.pe, settings.delay)
         self.observer: Observer | None = None
         if settings.check or settings.trace:
             from pyshmem.check.recorder import Recorder

@@ -23,7 +23,7 @@ class Wait:
     call: str
     site: tuple[str, int]
     goal: str | None = None
-    """None for a transfer, which is bound to end."""
+    """None while the wait is young, or for a transfer, which is bound to end."""
     rechecks: int = 0
 
 

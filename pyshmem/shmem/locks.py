@@ -15,7 +15,7 @@ from cython.cimports.pyshmem.core.atomics import unseen
 from cython.cimports.pyshmem.core.records import ADD, COMPARE_SWAP, FETCH, SWAP, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.translate import Block
-from cython.cimports.pyshmem.core.wait import poll_failed, wait
+from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
 
 from pyshmem.runtime import recovery
 from pyshmem.shmem import heap
@@ -86,7 +86,7 @@ class Lock:
             turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
             # Across nodes nothing rings, and any bell will do to sleep on.
             bell: pointer[uint32_t] = cast(pointer[uint32_t], job.heap if job.spanning else job.heaps[turn.home])
-            wait(served, describe, address(turn), bell, call)
+            wait_for_word(served, describe, address(turn), bell, call)
         self.ticket, self.holding_thread = turn.ticket, PyThread_get_thread_ident()
         unseen(SWAP, turn.home, turn.offset + HOLDER, job.pe + 1, 0)
         if job.observed:

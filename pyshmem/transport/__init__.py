@@ -1,0 +1,1 @@
+"""Routes that carry one-sided operations: between nodes, and late on purpose."""
