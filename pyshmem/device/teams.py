@@ -28,7 +28,6 @@ def number(value: Any, call: Name, argument: Name) -> Size:
     return operands.index(value, call, argument)
 
 
-@cython.cfunc
 def group_with(team: Any, call: Name) -> pointer[Group]:
     group: pointer[Group] = pool.group_at(number(team, call, "team"))
     if group == NULL:

@@ -52,6 +52,15 @@ def locate(atomic: pointer[Atomic], op: AtomicOp, target: Any, call: Name, argum
     return array
 
 
+def receiver(fetch: Any, result: pointer[Span], word: cnp.ndarray, call: Name) -> cnp.ndarray:
+    """Describe where a non-blocking operation is to leave the old value."""
+    array: cnp.ndarray = operands.local(fetch, result, True, call, "fetch")
+    operands.same_dtype(array, word, call, "fetch and the word")
+    if result.count != 1:
+        raise refusal(call, f"fetch has {result.count} elements; pass exactly one, as in a[i:i + 1]")
+    return array
+
+
 @cython.cfunc
 def run(op: AtomicOp, fetch: Any, target: Any, cond: Any, value: Any, pe: Any, ctx: Any, call: Name) -> Any:
     at = declare(Destination)
@@ -68,10 +77,7 @@ def run(op: AtomicOp, fetch: Any, target: Any, cond: Any, value: Any, pe: Any, c
     if fetch is DROP or fetch is RETURN:
         atomics.atomic(at, address(atomic), address(old), NULL, call)
         return scalars.from_bits(old, atomic.kind, atomic.size) if atomic.fetches else None
-    held: cnp.ndarray = operands.local(fetch, address(result), True, call, "fetch")
-    operands.same_dtype(held, array, call, "fetch and the word")
-    if result.count != 1:
-        raise refusal(call, f"fetch has {result.count} elements; pass exactly one, as in a[i:i + 1]")
+    held: cnp.ndarray = receiver(fetch, address(result), array, call)  # noqa: F841 (owns the result)
     atomics.atomic(at, address(atomic), address(old), address(result), call)
     return None
 

@@ -25,7 +25,6 @@ SIGNAL_OPS = declare(
 )
 
 
-@cython.cfunc
 def update(atomic: pointer[Atomic], op: AtomicOp, signal: Any, value: Any, call: Name) -> cython.int:
     array: cnp.ndarray = operands.as_array(signal, call, "signal")
     if scalars.kind_of(array) != (records.UNSIGNED if cnp.PyArray_ITEMSIZE(array) == 8 else records.SIGNED):

@@ -23,7 +23,6 @@ cnp.import_array()
 COMPARISONS = declare(dict, constants.COMPARISONS)
 
 
-@cython.cfunc
 def set_up(
     goal: pointer[Watch], words: pointer[Span], array: cnp.ndarray, cmp: Any, operand: pointer[uint64_t], call: Name
 ) -> cython.int:

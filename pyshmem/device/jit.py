@@ -1,0 +1,92 @@
+"""Teaches Numba the device API. ``pyshmem.numba_extension`` imports this before Numba compiles or loads a kernel."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import binding
+from numba.core import types
+from numba.core.errors import TypingError
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import get_cython_function_address, lower_builtin
+
+from pyshmem.device import caching, entries, refusals
+from pyshmem.device.calls import CALLS, Call, Result
+from pyshmem.device.lowering import ARRAYS, ELEMENTS, NUMBER, Site, is_absent, symbol, word_of
+from pyshmem.device.refusals import CHOICES
+
+INTEGER = types.Integer | types.IntEnumMember | types.Boolean
+
+
+def wanted(call: Call, name: str, kinds: dict[str, Any]) -> str | None:
+    """What the argument ``name`` must be, if it is not that. All else is checked when the kernel runs."""
+    kind = kinds[name]
+    if name == "ctx":
+        return None if is_absent(kind) else "left out, as a kernel uses the default context"
+    if name in CHOICES:
+        named = isinstance(kind.dtype if isinstance(kind, types.EnumMember) else kind, INTEGER | types.UnicodeType)
+        return None if named else "one of its constants, or a string"
+    if name in ELEMENTS and is_absent(kind) and "op" in kinds:
+        return None
+    if name in ELEMENTS or (name == "source" and call.entry.startswith("put") and isinstance(kind, NUMBER)):
+        dtype = kinds[word_of(kinds) if name in ELEMENTS else "target"].dtype
+        suits = isinstance(dtype, NUMBER) and isinstance(kind, NUMBER | INTEGER)
+        narrows = isinstance(kind, types.Complex) and not isinstance(dtype, types.Complex)
+        return None if suits and not narrows else f"a number that suits {dtype}"
+    if name not in ARRAYS:
+        kind = kind.type if isinstance(kind, types.Optional) else kind
+        return None if isinstance(kind, INTEGER) or (name == "size" and is_absent(kind)) else "an integer"
+    if isinstance(kind, NUMBER):
+        return "an array (indexing with a[0] makes a copy of the element, so write a[0:1])"
+    if not isinstance(kind, types.Array):
+        return "a NumPy array"
+    holds_number = name != word_of(kinds) or call.entry in ("put", "get", "ptr") or isinstance(kind.dtype, NUMBER)
+    return None if holds_number else "an array of numbers"
+
+
+def result_type(call: Call, kinds: dict[str, Any]) -> Any:
+    if call.result is Result.ELEMENT:
+        return kinds[word_of(kinds)].dtype
+    if call.result is Result.PEER_VIEW:
+        return types.Optional(kinds["target"])
+    return {Result.NOTHING: types.none, Result.INTEGER: types.intp, Result.TRUTH: types.boolean}[call.result]
+
+
+def plain(name: str, kind: Any) -> Any:
+    """The type to which Numba is to convert an argument. That raises if an optional one is None."""
+    return kind.type if isinstance(kind, types.Optional) and name != "size" else types.unliteral(kind)
+
+
+def register(function: Callable[..., Any], call: Call) -> None:
+    parameters = inspect.signature(function)
+
+    @infer_global(function)
+    class Typing(AbstractTemplate):
+        def generic(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+            try:
+                given = parameters.bind(*arguments, **keywords).arguments
+            except TypeError as error:
+                raise TypingError(f"{function.__name__}{parameters}: {error}") from None
+            kinds = {
+                name: plain(name, given[name]) if name in given else types.Omitted(parameter.default)
+                for name, parameter in parameters.parameters.items()
+            }
+            for name in kinds:
+                if name in given and (remedy := wanted(call, name, kinds)):
+                    raise TypingError(f"{function.__name__}: {name} must be {remedy}, not {kinds[name]}")
+            return signature(result_type(call, kinds), *kinds.values()).replace(pysig=parameters)
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def lower(context: Any, builder: Any, typed: Any, values: list[Any], loc: Any = None) -> Any:
+        arguments = dict(zip(parameters.parameters, zip(typed.args, values, strict=True), strict=True))
+        site = Site(context, builder, f"{function.__name__} ({loc.filename}:{loc.line})", arguments)
+        return site.lower(call, typed.return_type)
+
+
+# Cached code names these functions and holds no address, so it serves any process.
+for module, names in ((entries, {call.entry for call in CALLS.values()}), (refusals, {"misfit", "choice"})):
+    for name in names:
+        binding.add_symbol(symbol(name), get_cython_function_address(module.__name__, name))
+for function, call in CALLS.items():
+    register(function, call)
+caching.install()

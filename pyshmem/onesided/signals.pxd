@@ -1,0 +1,5 @@
+from pyshmem.core.records cimport Atomic, AtomicOp, Name
+
+cdef dict SIGNAL_OPS
+
+cdef int update(Atomic* atomic, AtomicOp op, object signal, object value, Name call) except -1

@@ -1,0 +1,378 @@
+"""The device API inside @njit. Kernels are cached, since this file runs at several PE counts."""
+
+import re
+from pathlib import Path
+
+import numba
+import numpy as np
+import pytest
+from numba.core.errors import TypingError
+
+from pyshmem import device, shmem
+from pyshmem.errors import UsageError
+
+pytestmark = pytest.mark.mpi
+kernel = numba.njit(cache=True)
+
+
+def ring():
+    me, n = shmem.my_pe(), shmem.n_pes()
+    return me, n, (me - 1) % n, (me + 1) % n
+
+
+@pytest.fixture
+def symmetric():
+    arrays = []
+
+    def allocate(values, dtype=None):
+        arrays.append(shmem.array(values, dtype))
+        return arrays[-1]
+
+    yield allocate
+    for array in arrays:
+        shmem.free(array)
+
+
+def data(pe, shape, dtype=np.int64):
+    return (1000 * pe + np.arange(1, 1 + np.prod(shape))).reshape(shape).astype(dtype)
+
+
+@kernel
+def ask(team, pe):
+    world = device.TEAM_WORLD
+    return (
+        device.my_pe(),
+        device.n_pes(),
+        device.team_my_pe(team),
+        device.team_n_pes(team),
+        device.team_pe_mapping(team, pe),
+        device.team_translate_pe(world, pe, dest_team=team),
+    )
+
+
+@kernel
+def meet(team):
+    device.barrier(team)
+    device.sync(team)
+
+
+def test_queries_and_teams():
+    me, n, _, _ = ring()
+    members = list(range(n - 1, -1, -2))
+    team = shmem.TEAM_WORLD.split_strided(n - 1, -2, len(members))
+    handle = team.handle
+    for pe in (-1, *range(n + 1), 1 << 40):
+        world = members[pe] if 0 <= pe < len(members) else -1
+        inside = (members.index(me), len(members), world, members.index(pe) if pe in members else -1) if team else None
+        assert ask(handle, pe) == (me, n, *(inside or [-1] * 4))
+    if team:
+        meet(handle)
+        team.destroy()
+    for unused in (handle, device.TEAM_INVALID, device.MAX_TEAMS):
+        assert ask(unused, 0) == (me, n, -1, -1, -1, -1)
+        refused_alike(meet, unused)
+
+
+@kernel
+def send(target, source, pe, size):
+    device.put(target, source, pe, size)
+
+
+@kernel
+def fetch(target, source, pe, size):
+    device.get(target, source, pe, size=size)
+
+
+@kernel
+def there_and_back(remote, source, back, pe):
+    device.put_nbi(remote, source, pe)
+    device.barrier_all()
+    device.get_nbi(back, remote, pe)
+    device.quiet()
+    device.barrier()
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 7, 100_000])
+def test_contiguous(symmetric, count):
+    me, _, left, right = ring()
+    remote, back = symmetric(np.zeros(count + 1, np.int64)), np.zeros(count + 1, np.int64)
+    there_and_back(remote, data(me, count), back, right)
+    assert remote.tolist() == [*data(left, count), 0]
+    assert back.tolist() == [*data(me, count), 0]
+
+
+def test_records(symmetric):
+    me, _, left, right = ring()
+    dtype = np.dtype([("key", "i1"), ("pair", "f4", 2)])
+    remote, back = symmetric(np.zeros(3, dtype)), np.zeros(3, dtype)
+    source = np.array([(i, (me, i / 2)) for i in range(3)], dtype)
+    there_and_back(remote, source, back, right)
+    assert remote["pair"].tolist() == [[left, i / 2] for i in range(3)]
+    assert back.tobytes() == source.tobytes()
+
+
+@pytest.mark.parametrize("view", [np.s_[::2, 1:4], np.s_[::-1, ::-2], np.s_[1:, 2:3]])
+@pytest.mark.parametrize("size", [None, 0, 4])
+def test_strided_views_pair_in_c_order(symmetric, view, size):
+    me, _, left, right = ring()
+    remote = symmetric(np.zeros((5, 6), np.int64))
+    shape = remote[view].shape
+    send(remote[view], data(me, (9, 9)).T[: shape[0], : shape[1]], right, size)
+    shmem.barrier_all()
+    expected = np.zeros((5, 6), np.int64)
+    expected[view].flat[:size] = data(left, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size]
+    assert (remote == expected).all()
+
+    back = np.zeros((9, 9), np.int64).T[: shape[0], : shape[1]]
+    fetch(back, remote[view], right, size)
+    moved = data(me, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size].tolist()
+    assert back.ravel().tolist() == moved + [0] * (back.size - len(moved))
+
+
+@kernel
+def set_element(word, value, pe):
+    device.p(word, value, pe)
+
+
+@kernel
+def elements(flags, waves, pe):
+    me = device.my_pe()
+    device.p(flags[me % 2 : me % 2 + 1], True, pe)
+    device.p(waves[0:1], me + 2j, pe)
+    device.fence()
+    device.put(waves[1:2], me + 0.5, pe)
+    device.barrier_all()
+    return device.g(flags[me % 2 : me % 2 + 1], pe), device.g(waves[1:], pe)
+
+
+def test_single_elements(symmetric):
+    me, _, left, right = ring()
+    flags, waves, word = symmetric([False, False]), symmetric([0, 0], np.complex128), symmetric([0], np.int8)
+    assert elements(flags, waves, right) == (True, me + 0.5)
+    assert (flags.tolist(), waves.tolist()) == ([left % 2 == 0, left % 2 == 1], [left + 2j, left + 0.5])
+    for value in (-128, 127, -128.0, 127.0):
+        set_element(word, value, right)
+        shmem.barrier_all()
+        assert word[0] == value
+        shmem.barrier_all()
+    for value in (-129, 128, 128.0, -129.0, 0.5, np.nan, np.inf):
+        refused_alike(set_element, word, value, right)
+
+
+@kernel
+def store_through(array, pe):
+    peer = device.ptr(array[1:], pe)
+    if peer is not None:
+        peer[0] = device.my_pe() + 1
+    return peer
+
+
+def test_ptr(symmetric):
+    me, _, left, right = ring()
+    array = symmetric([0, 0, me], np.int64)
+    view = store_through(array, right)
+    shmem.barrier_all()
+    assert (view is None) == (shmem.ptr(array, right) is None)
+    assert view is None or view.tolist() == [me + 1, right]
+    assert array.tolist() == [0, 0 if shmem.ptr(array, left) is None else left + 1, me]
+    refused_alike(store_through, np.zeros(3, np.int64), right)
+    refused_alike(store_through, array, -1)
+
+
+@kernel
+def every_atomic(word, old, pe):
+    """Leaves the word's history in ``old``."""
+    device.atomic_set(word, 3, pe)
+    device.fence()
+    old[0] = device.atomic_swap(word, 12, pe)
+    old[1] = device.atomic_compare_swap(word, 11, 99, pe)
+    old[2] = device.atomic_compare_swap(word, 12, 20, pe)
+    old[3] = device.atomic_fetch_inc(word, pe)
+    old[4] = device.atomic_fetch_add(word, -7, pe)
+    old[5] = device.atomic_fetch_and(word, 7, pe)
+    old[6] = device.atomic_fetch_or(word, 10, pe)
+    old[7] = device.atomic_fetch_xor(word, 3, pe)
+    old[8] = device.atomic_fetch_op(word, 5, device.AMO_SET, pe)
+    for step in range(9, 24):
+        into = old[step : step + 1]
+        if step == 9:
+            device.atomic_swap_nbi(into, word, 12, pe)
+        elif step == 10:
+            device.atomic_compare_swap_nbi(into, word, 12, 20, pe)
+        elif step == 11:
+            device.atomic_fetch_inc_nbi(into, word, pe)
+        elif step == 12:
+            device.atomic_fetch_add_nbi(into, word, -7, pe)
+        elif step == 13:
+            device.atomic_fetch_and_nbi(into, word, 7, pe)
+        elif step == 14:
+            device.atomic_fetch_or_nbi(into, word, 10, pe)
+        elif step == 15:
+            device.atomic_fetch_xor_nbi(into, word, 3, pe)
+        elif step == 16:
+            device.atomic_fetch_op_nbi(into, word, None, device.AMO.INC, pe)
+        else:
+            device.atomic_fetch_nbi(into, word, pe)
+            device.quiet()
+            if step == 17:
+                device.atomic_inc(word, pe)
+            elif step == 18:
+                device.atomic_add(word, 7, pe)
+            elif step == 19:
+                device.atomic_and(word, 7, pe)
+            elif step == 20:
+                device.atomic_or(word, 10, pe)
+            elif step == 21:
+                device.atomic_xor(word, 3, pe)
+            elif step == 22:
+                device.atomic_op(word, -20, "add", pe)
+        device.quiet()
+    return device.atomic_fetch(word, pe)
+
+
+def test_every_atomic(symmetric):
+    _, _, _, right = ring()
+    words, old = symmetric([-1, 0, -1], np.int32), np.zeros(24, np.int32)
+    assert every_atomic(words[1:2], old, right) == -7
+    assert old.tolist() == [3, 12, 12, 20, 21, 14, 6, 14, 13, 5, 12, 20, 21, 14, 6, 14, 13, 14, 15, 22, 6, 14, 13, -7]
+    shmem.barrier_all()
+    assert words.tolist() == [-1, -7, -1]
+
+
+@numba.njit(cache=True, nogil=True)
+def draw(counter, value, op, pe, tickets):
+    for at in range(len(tickets)):
+        tickets[at] = device.atomic_fetch_op(counter, value, op, pe)
+
+
+@pytest.mark.parametrize(("dtype", "op"), [(np.uint64, "add"), (np.uint64, " INC "), (np.float32, "inc")])
+def test_contended_tickets_are_all_different(symmetric, dtype, op):
+    me, n, _, _ = ring()
+    counter, mine, everyone = symmetric([0], dtype), symmetric(np.zeros(300)), symmetric(np.zeros(300 * n))
+    draw(counter, 1, op, n - 1, mine)
+    shmem.fcollect(everyone, mine)
+    assert sorted(everyone) == list(range(300 * n))
+
+
+@kernel
+def pass_on(inbox, source, signals, pe):
+    me = device.my_pe()
+    device.put_signal(inbox[0], source, pe, signals[0:1], me + 1, device.SIGNAL_SET)
+    device.put_signal_nbi(inbox[1], source, pe, signals[1:2], 5, "add", size=2)
+    device.signal_set(signals[2:3], 7, pe)
+    device.signal_add(signals[3:4], 8, pe)
+    first = device.signal_wait_until(signals[0:1], device.CMP.NE, 100)
+    device.signal_wait_until(signals[1:2], ">", 100)
+    arrived = inbox.copy()
+    device.wait_until(signals[2:3], "lt", 100)
+    while not device.test(signals[3:4], device.CMP_GE, 101):
+        pass
+    device.quiet()
+    return first, device.signal_fetch(signals[1:2]), arrived
+
+
+@pytest.mark.parametrize("dtype", [np.uint64, np.int32])
+def test_signals(symmetric, dtype):
+    me, _, left, right = ring()
+    inbox, signals = symmetric(np.zeros((2, 3), np.int64)), symmetric([100] * 4, dtype)
+    first, second, arrived = pass_on(inbox, data(me, 3), signals, right)
+    assert (first, second, signals.tolist()) == (left + 1, 105, [left + 1, 105, 7, 108])
+    assert arrived.tolist() == [data(left, 3).tolist(), [*data(left, 2), 0]]
+
+
+@kernel
+def compare(word, cmp, value):
+    return device.test(word, cmp, value)
+
+
+def test_comparisons(symmetric):
+    word = symmetric([-2], np.int16)
+    truths = {"==": "010", "!=": "101", ">": "100", "<=": "011", "<": "001", ">=": "110"}
+    for member, (symbol, truth) in zip(device.CMP, truths.items(), strict=True):
+        for cmp in (member.value, symbol, member.name, member.name.lower()):
+            assert "".join(str(int(compare(word, cmp, value))) for value in (-3, -2, 1)) == truth
+    for cmp in (0, 7, "", "=", "=\u0100", "\u3d3d\u3d3d", "greater"):
+        refused_alike(compare, word, cmp, 0)
+    refused_alike(compare, word, "==", 1 << 15)
+    refused_alike(compare, symmetric([0, 0], np.int16), "==", 0)
+    refused_alike(compare, word.copy(), "==", 0)
+
+
+def refused_alike(function, *arguments):
+    """The kernel raises what the same code raises in Python, and names its own line."""
+    with pytest.raises(UsageError) as in_python:
+        function.py_func(*arguments)
+    with pytest.raises(UsageError) as compiled:
+        function(*arguments)
+    call, file, line = re.match(r"PE \d+: (\w+) \((.*?):(\d+)\): ", str(compiled.value)).groups()
+    assert f"device.{call}(" in Path(file).read_text().splitlines()[int(line) - 1]
+    assert str(compiled.value).replace(f" ({file}:{line})", "") == str(in_python.value)
+
+
+def test_refused_transfers_change_nothing(symmetric):
+    _, n, _, right = ring()
+    array, private, matrix = symmetric(data(0, 4)), data(1, 4), symmetric(data(0, (4, 6)))
+    freed, frozen = shmem.zeros(4, np.int64), array.view()
+    shmem.free(freed)
+    frozen.flags.writeable = False
+    beyond = np.lib.stride_tricks.as_strided(array, (1 << 20,))
+    for arguments in [
+        (array, private, n, 4),
+        (array, private, -1, 4),
+        (array, private, 1 << 32, 4),
+        (private, array, right, 4),
+        (freed, private, right, 4),
+        (array, freed, right, 4),
+        (beyond, private, right, 4),
+        (array, private, right, 5),
+        (array, private, right, -1),
+        (array[:3], private, right, 4),
+        (frozen, private, right, 4),
+        (array, private.astype(np.float64), right, 4),
+        (array, 7, right, None),
+        (matrix[:, :3], data(1, (9, 9))[:3, :4], right, None),
+    ]:
+        refused_alike(send, *arguments)
+    for arguments in [(array, private, right, 4), (freed, array, right, 4), (private[:3], array, right, 4)]:
+        refused_alike(fetch, *arguments)
+    shmem.barrier_all()
+    assert (array == data(0, 4)).all() and (private == data(1, 4)).all() and (matrix == data(0, (4, 6))).all()
+
+
+def test_refused_atomics_without_the_gil(symmetric):
+    _, n, _, right = ring()
+    words, tickets = symmetric([0, 0], np.uint64), np.zeros(1)
+    askew = words.view(np.uint8)[1:9].view(np.uint64)
+    for counter, value, op, pe in [
+        (words[:1], 1, "add", n),
+        (words[:1].copy(), 1, "add", right),
+        (words, 1, "add", right),
+        (askew, 1, "add", right),
+        (words[:1], -1, "add", right),
+        (words[:1], 1, "mul", right),
+        (words.view(np.float32)[:1], 1, "xor", right),
+    ]:
+        refused_alike(draw, counter, value, op, pe, tickets)
+    shmem.barrier_all()
+    assert words.tolist() == [0, 0]
+
+
+def test_a_signal_has_its_own_dtypes(symmetric):
+    inbox = symmetric(np.zeros((2, 3), np.int64))
+    refused_alike(pass_on, inbox, data(0, 3), symmetric([0] * 4, np.int64), 0)
+    assert not inbox.any()
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        (lambda a: device.atomic_inc(a[0], 0), r"target must be an array .* write a\[0:1\]"),
+        (lambda a: device.put(a, a, 0.0), "pe must be an integer, not float64"),
+        (lambda a: device.p(a, 1j, 0), "value must be a number that suits int64"),
+        (lambda a: device.quiet(1), "ctx must be left out"),
+        (lambda a: device.get(a, a), "missing a required argument: 'pe'"),
+    ],
+)
+def test_wrong_types_do_not_compile(body, message):
+    with pytest.raises(TypingError, match=message):
+        numba.njit(body)(np.zeros(1, np.int64))
