@@ -39,8 +39,7 @@ layouts: list[Any] = [None] * (CONTROL + 1)
 
 # Only the pages that are touched take memory: one for a team's fields, 32 more once its tables are used.
 record_memory = mmap.mmap(-1, MAX_TEAMS * sizeof(TeamRecord), flags=mmap.MAP_PRIVATE)
-fields = [(name, np.int32) for name in ("mype", "start", "stride", "size", "team_idx")]
-record_array = np.frombuffer(record_memory, (np.record, [*fields, ("pe_mapping", np.int32, 2 * MAX_PES)]))
+record_array = np.frombuffer(record_memory, np.int32).reshape(MAX_TEAMS, -1)
 record_array.flags.writeable = False
 records = declare(pointer[TeamRecord], cast(pointer[TeamRecord], cast(uintptr_t, record_array.ctypes.data)))
 
@@ -130,7 +129,7 @@ def layout_of(handle: int) -> Layout:
 
 
 def record_of(handle: Size) -> Any:
-    """A read-only view of a team's record, or None."""
+    """A team's record as a read-only array of its words, or None."""
     if group_at(handle) == NULL:
         return None
     tables(groups + handle)

@@ -11,6 +11,7 @@ from cython.cimports.pyshmem.core.records import Group, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 
 from pyshmem.core.pool import record_of
+from pyshmem.device.record import TeamRecord
 from pyshmem.onesided.constants import Index
 
 TEAM_WORLD = 0
@@ -57,12 +58,10 @@ def team_translate_pe(src_team: Index, src_pe: Index, dest_team: Index) -> int:
     return pool.translate_pe(source, number(src_pe, call, "src_pe"), number(dest_team, call, "dest_team"))
 
 
-def team_pool(team: Index) -> Any:
-    """A read-only view of the team's record in the pool, or None. Only from Python.
-
-    Its fields are ``mype``, ``start``, ``stride``, ``size``, ``team_idx`` and ``pe_mapping``.
-    """
-    return record_of(number(team, "team_pool", "team"))
+def team_pool(team: Index) -> TeamRecord | None:
+    """A read-only view of the very record that the calls above read, or None. Only from Python."""
+    words = record_of(number(team, "team_pool", "team"))
+    return None if words is None else TeamRecord(words)
 
 
 def barrier(team: Index = TEAM_WORLD) -> None:

@@ -33,8 +33,7 @@ def check(team, members):
     table = np.full(2 * device.MAX_PES, -1)
     table[: len(members)], table[device.MAX_PES :][:N] = members, reverse
     same(record.pe_mapping, table)
-    assert (record.mype, record["size"], record.team_idx) == (reverse[ME], len(members), handle)
-    assert record.size == len(members)
+    assert (record.mype, record.size, record.team_idx) == (reverse[ME], len(members), handle)
     if record.stride:
         assert [record.start + record.stride * number for number in range(len(members))] == members
     team.barrier()
