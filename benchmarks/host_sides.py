@@ -171,7 +171,9 @@ class Mpi(Side):
         "fetch-add": "Fetch_and_op(one, old, right); Flush(right)",
         "compare-swap": "Compare_and_swap(one, zero, old, right); Flush(right)",
         "signal ping-pong": (
-            "if first: team.Send(private, partner)\nteam.Recv(target, partner)\nif not first: team.Send(private, partner)"
+            "if first: team.Send(private, partner)\n"
+            "team.Recv(target, partner)\n"
+            "if not first: team.Send(private, partner)"
         ),
         "lock hand-off": "Lock(0); Unlock(0)",
         "barrier": "team.Barrier()",

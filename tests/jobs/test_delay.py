@@ -84,8 +84,8 @@ PROGRAM = """
                 shmem.barrier_all()
 
     # Polling in any way, with no call that completes the put before it, must still end.
-    polls = [lambda: flag[0], lambda: shmem.g(flag, me), lambda: shmem.signal_fetch(flag), lambda: shmem.test(flag, "ne", 0)]
-    for poll in polls:
+    polls = [lambda: flag[0], lambda: shmem.g(flag, me), lambda: shmem.signal_fetch(flag)]
+    for poll in (*polls, lambda: shmem.test(flag, "ne", 0)):
         flag = shmem.new_signal()
         shmem.signal_set(flag, 1, (me + 1) % 3)
         while not poll():
