@@ -1,0 +1,133 @@
+"""Find the launcher that belongs to mpi4py's MPI library, and spell the command that starts a job with it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+import importlib.util
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pyshmem.errors import ShmemError, UsageError
+from pyshmem.runtime import mpi
+from pyshmem.runtime.settings import VARIABLES
+
+OPEN_MPI, MPICH = "Open MPI", "MPICH"
+# Debian installs both families side by side, under suffixes.
+NAMES = ("mpirun", "mpiexec", "mpirun.openmpi", "mpiexec.hydra")
+# MPICH's MPI_MAX_LIBRARY_VERSION_STRING, which is the largest.
+VERSION_ROOM = 8192
+
+# What a launcher, or MPI_Init, tells one process about its job. A new job must not inherit it.
+JOB_VARIABLES = re.compile(
+    r"PMI_|PMIX_(?!MCA_)|HYDI_|MPI_LOCAL|OMPI_(?!MCA_|ALLOW_)|OMPI_MCA_(orte_|ess|pmix$|initial_wdir|shmem_RUNTIME)"
+    r"|SLURM_(PROCID|STEP_NUM_TASKS)$"
+)
+LAUNCHED = "PYSHMEM_LAUNCHED"
+"""Set in the jobs that we start."""
+
+OPEN_MPI_DEFAULTS = {
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    # Containers forbid reading another process's memory, and each attempt prints a warning.
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+}
+
+
+class Library(NamedTuple):
+    family: str
+    name: str
+    path: Path
+
+
+class Launcher(NamedTuple):
+    family: str
+    path: str
+
+
+class Command(NamedTuple):
+    argv: list[str]
+    environment: dict[str, str]
+
+
+@functools.cache
+def library() -> Library:
+    """The MPI library that mpi4py loads. ``mpi4py.MPI`` is not imported, as that decides whether MPI starts."""
+    mpi.require_library()
+    spec: Any = importlib.util.find_spec("mpi4py.MPI")
+    describe = ctypes.CDLL(spec.origin).MPI_Get_library_version
+    text = ctypes.create_string_buffer(VERSION_ROOM)
+    describe(text, ctypes.byref(ctypes.c_int()))
+    name = " ".join(re.split(r"[,\n]", text.value.decode())[0].replace("Version:", "").split())
+    return Library(OPEN_MPI if OPEN_MPI in name else MPICH, name, file_holding(describe))
+
+
+def file_holding(function: Any) -> Path:
+    # Dl_info is four pointers, of which the first is the file's name.
+    found: Any = (ctypes.c_char_p * 4)()
+    ctypes.CDLL(None).dladdr(function, found)
+    return Path(os.fsdecode(found[0])).resolve()
+
+
+def identify(path: str) -> Launcher:
+    answer = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    family = OPEN_MPI if re.search(rb"Open MPI|OpenRTE", answer.stdout) else MPICH
+    return Launcher(family if answer.returncode == 0 else "broken", path)
+
+
+def launchers() -> Iterator[Launcher]:
+    """Those installed beside the library first, then those beside Python, then those on the PATH."""
+    folders = [*(parent / "bin" for parent in library().path.parents[1:3]), Path(sys.executable).parent]
+    found = (shutil.which(name, path=str(folder)) for folder in (*folders, *os.get_exec_path()) for name in NAMES)
+    return map(identify, filter(None, found))
+
+
+@functools.cache
+def launcher() -> Launcher:
+    loaded = library()
+    for candidate in launchers():
+        if candidate.family == loaded.family:
+            return candidate
+    package = "openmpi-bin" if loaded.family == OPEN_MPI else "mpich"
+    raise ShmemError(
+        f"mpi4py loads {loaded.name} from {loaded.path}, but no mpirun of that MPI is beside it or on the PATH. "
+        f"Install one (`apt install {package}`), or run `pip install mpich`, which brings a library and its launcher."
+    )
+
+
+def job_size(n_pes: Any, call: str) -> int:
+    from pyshmem.teams import MAX_PES, whole
+
+    if not 1 <= (count := whole(n_pes, call, "n_pes")) <= MAX_PES:
+        raise UsageError(f"{call}: n_pes={count} is out of range; a job has 1 to {MAX_PES} PEs")
+    return count
+
+
+def variables(settings: Mapping[str, object]) -> dict[str, str]:
+    """The environment variables for fields of ``Settings``. None and False leave a variable as it is."""
+    given = {VARIABLES[field]: value for field, value in settings.items() if value is not None and value is not False}
+    for variable, value in given.items():
+        variable.read(str(value))
+    return {variable.name: str(value) for variable, value in given.items()}
+
+
+def command(n_pes: int, program: Sequence[object], *, options: Sequence[str] = (), **settings: object) -> Command:
+    """How to run ``program`` on ``n_pes`` PEs. ``options`` are the launcher's; ``settings`` are ``Settings``'s."""
+    environment = {name: value for name, value in os.environ.items() if not JOB_VARIABLES.match(name)}
+    environment |= {**variables(settings), LAUNCHED: "1"}
+    chosen = launcher()
+    flags = []
+    if chosen.family == OPEN_MPI:
+        environment = OPEN_MPI_DEFAULTS | environment
+        # Bound to one core, a PE's threads would starve each other.
+        flags = ["--oversubscribe", "--bind-to", "none"]
+        # Hydra passes the whole environment to other hosts; Open MPI only what it is asked to.
+        forwarded = sorted(name for name in environment if name.startswith(("PYSHMEM_", "SHMEM_", "MPI4PY_")))
+        flags += [word for name in forwarded for word in ("-x", name)]
+    return Command([chosen.path, *flags, *options, "-n", str(n_pes), *map(str, program)], environment)

@@ -1,0 +1,72 @@
+"""Run a launcher, pass on its output, and see to it that its job never outlives the caller."""
+
+from __future__ import annotations
+
+import codecs
+import contextlib
+import ctypes
+import functools
+import os
+import selectors
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from typing import Any, TextIO
+
+from pyshmem.launch.mpirun import Command
+
+PR_SET_PDEATHSIG = 1
+# In seconds.
+STOP_WITHIN = 3.0
+POLL = 0.1
+
+PIPED = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+
+Sink = Callable[[str], object]
+
+
+def writer(stream: TextIO) -> Sink:
+    return functools.partial(print, end="", file=stream, flush=True)
+
+
+@contextlib.contextmanager
+def started(command: Command, **options: Any) -> Iterator[subprocess.Popen[Any]]:
+    """The running launcher. ``options`` are ``Popen``'s. Leaving the block ends the job, as does our own death."""
+    end_with_us = functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM.value)
+    with subprocess.Popen(command.argv, env=command.environment, preexec_fn=end_with_us, **options) as launcher:
+        try:
+            yield launcher
+        finally:
+            try:
+                launcher.terminate()
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    launcher.wait(STOP_WITHIN)
+            finally:
+                launcher.kill()
+                launcher.wait()
+
+
+def relay(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: float | None = None) -> int:
+    """Pass on the launcher's piped output as it comes, and give its status. May raise ``TimeoutExpired``."""
+    deadline = time.monotonic() + (timeout or float("inf"))
+    with selectors.DefaultSelector() as selector:
+        for pipe, sink in ((launcher.stdout, out), (launcher.stderr, err)):
+            assert pipe is not None
+            decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+            selector.register(pipe, selectors.EVENT_READ, (decoder, sink))
+        while selector.get_map():
+            ended = launcher.poll() is not None
+            ready = selector.select(POLL)
+            if ended and not ready:
+                break
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(launcher.args, timeout or 0)
+            for key, _ in ready:
+                decoder, sink = key.data
+                chunk = os.read(key.fd, 1 << 16)
+                if text := decoder.decode(chunk, final=not chunk):
+                    sink(text)
+                if not chunk:
+                    selector.unregister(key.fileobj)
+    return launcher.wait()

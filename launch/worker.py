@@ -1,0 +1,46 @@
+"""What each PE of ``launch.run`` runs."""
+
+from __future__ import annotations
+
+import pickle
+from pathlib import Path
+
+from pyshmem.errors import PeerFailedError
+from pyshmem.launch import parcels
+from pyshmem.runtime import alarm, exits, lifecycle, mpi
+
+
+def main(folder_name: str) -> None:
+    folder = Path(folder_name)
+    classes: list[type] = []
+
+    def send(error: BaseException, pe: int) -> None:
+        # Races are reported last, and must not displace the failure that ended the job.
+        if (folder / parcels.FAILURE).exists():
+            alarm.print_failure(error, pe)
+        else:
+            failure = parcels.Failure.of(alarm.without_own_frames(error), pe, classes)
+            parcels.deliver(folder / parcels.FAILURE, pickle.dumps(failure))
+
+    alarm.report = send
+    try:
+        running = lifecycle.start()
+        with (folder / parcels.TASK).open("rb") as file:
+            function, arguments, classes = parcels.unpack_task(file)
+        try:
+            result = function(*arguments)
+        except SystemExit as ending:
+            if lifecycle.current is None or running.alarm.ending is not None:
+                raise
+            error = PeerFailedError(f"PE {running.pe} called sys.exit({ending.code!r}) and returned no result")
+            raise error.with_traceback(ending.__traceback__) from None
+        parcels.deliver(folder / str(running.pe), parcels.pack_reply(result, classes))
+    except SystemExit:
+        raise
+    except BaseException as error:
+        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        if lifecycle.current is not None:
+            raise SystemExit(exits.fail(error)) from None
+        if not (folder / parcels.FAILURE).exists():
+            send(error, mpi.launcher_rank())
+        raise SystemExit(1) from None

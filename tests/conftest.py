@@ -1,0 +1,19 @@
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="also run the tests that are marked slow")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: left out unless --slow is given")
+
+
+def pytest_ignore_collect(collection_path, config):
+    """tests/ranks runs on every PE of a job, which tests/jobs/test_ranks.py starts."""
+    if collection_path == config.rootpath / "tests" / "ranks" and not config.getoption("--with-mpi"):
+        return True
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("slow")])
+        items[:] = [item for item in items if not item.get_closest_marker("slow")]
