@@ -1,8 +1,7 @@
 """Fail a process that is already on its way out. An atexit function cannot change the exit status."""
 
 import cython
-from cython.cimports.libc.stdio import fflush
-from cython.cimports.posix.unistd import _exit
+from cython.cimports.libc.stdlib import exit
 from cython.cimports.pyshmem.core.system import on_exit
 
 
@@ -11,8 +10,8 @@ from cython.cimports.pyshmem.core.system import on_exit
 @cython.exceptval(check=False)
 def override(status: cython.int, argument: cython.p_void) -> cython.void:
     if status == 0:
-        fflush(cython.NULL)
-        _exit(1)
+        # glibc goes on with the remaining handlers, in one of which MPICH takes leave of its launcher.
+        exit(1)
 
 
 def fail_at_exit() -> None:
