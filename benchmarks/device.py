@@ -170,7 +170,7 @@ def nanoseconds(loops: list[Loop], arguments: tuple[Any, ...]) -> list[float]:
 
 def main() -> None:
     remote, local = shmem.zeros(WORDS, np.uint64), np.ones(WORDS, np.uint64)
-    window = MPI.Win.Allocate(remote.nbytes, remote.itemsize, comm=COMM)
+    window = MPI.Win.Allocate_shared(remote.nbytes, remote.itemsize, comm=COMM)
     window.Lock_all()
     peers = mpi_loops(window)
     peer = (shmem.my_pe() + 1) % shmem.n_pes()

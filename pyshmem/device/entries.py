@@ -14,7 +14,7 @@ from cython.cimports.pyshmem.device import refusals
 from cython.cimports.pyshmem.device.records import View
 from cython.cimports.pyshmem.onesided.atomics import INCREMENT
 
-BREATHE_EVERY = declare(cython.uint, 1 << 16)
+BREATHE_EVERY = declare(cython.uint, 1 << 12)
 reads = declare(cython.uint, 0)
 
 

@@ -10,7 +10,7 @@ from numba.core.errors import TypingError
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import get_cython_function_address, lower_builtin
 
-from pyshmem.device import caching, entries, refusals
+from pyshmem.device import caching, entries, refusals, shortcuts, workers
 from pyshmem.device.calls import CALLS, Call, Result
 from pyshmem.device.lowering import ARRAYS, ELEMENTS, NUMBER, Site, is_absent, symbol, word_of
 from pyshmem.device.refusals import CHOICES
@@ -84,7 +84,12 @@ def register(function: Callable[..., Any], call: Call) -> None:
 
 
 # Cached code names these functions and holds no address, so it serves any process.
-for module, names in ((entries, {call.entry for call in CALLS.values()}), (refusals, {"misfit", "choice"})):
+for module, names in {
+    entries: {call.entry for call in CALLS.values()},
+    refusals: {"misfit", "choice"},
+    shortcuts: {"quick_put", "quick_get"},
+    workers: {"adopt", "forward"},
+}.items():
     for name in names:
         binding.add_symbol(symbol(name), get_cython_function_address(module.__name__, name))
 for function, call in CALLS.items():

@@ -41,21 +41,52 @@ class Site:
         self.name = self.text(name)
 
     def lower(self, call: Call, result_type: Any) -> Any:
-        if call.result is Result.NOTHING:
-            self.invoke(call.entry, *map(self.argument, call.arguments))
-            return self.context.get_dummy_value()
-        is_view = call.result is Result.PEER_VIEW
-        result = cgutils.alloca_once(self.builder, ADDRESS if is_view else self.context.get_data_type(result_type))
-        self.invoke(call.entry, *(self.address(result) if at == RESULT else self.argument(at) for at in call.arguments))
+        builder, is_view = self.builder, call.result is Result.PEER_VIEW
+        slot = cgutils.alloca_once(builder, ADDRESS if is_view else self.context.get_data_type(result_type))
+        result = self.address(slot)
+        with cgutils.ifnot(builder, self.shortcut(call.entry, result)):
+            self.invoke(call.entry, *(result if name == RESULT else self.argument(name) for name in call.arguments))
         if is_view:
-            return self.peer_view(self.builder.load(result))
-        return self.context.unpack_value(self.builder, result_type, result)
+            return self.peer_view(builder.load(slot))
+        return self.context.unpack_value(builder, result_type, slot)
+
+    def shortcut(self, entry: str, result: Any) -> Any:
+        """Try a transfer's quick way, and give whether it served."""
+        if entry not in ("put", "get", "p", "g"):
+            return cgutils.false_bit
+        builder, word = self.builder, self.arguments[word_of(self.arguments)][0]
+        kinds = [self.arguments[name][0] for name in ("target", "source") if name in self.arguments]
+        alike = all(isinstance(kind, types.Array) and kind.dtype == word.dtype for kind in kinds)
+        if not alike or not (word.mutable or entry == "g") or any(kind.ndim > 1 for kind in kinds[1:]):
+            return cgutils.false_bit
+        target, room = (result, SIZE(1)) if entry == "g" else self.run("target")
+        source, count = (self.argument("value"), SIZE(1)) if entry == "p" else self.run("source")
+        fits = builder.icmp_unsigned("==" if entry in ("p", "g") else "<=", count, room)
+        if "size" in self.arguments and not is_absent(self.arguments["size"][0]):
+            if isinstance(self.arguments["size"][0], types.Optional):
+                return cgutils.false_bit
+            held, count = count, self.integer(*self.arguments["size"])
+            fits = builder.and_(builder.icmp_unsigned("<=", count, held), builder.icmp_unsigned("<=", count, room))
+        nbytes = builder.select(fits, builder.mul(count, SIZE(as_dtype(word.dtype).itemsize)), SIZE(0))
+        quick = "quick_put" if entry.startswith("p") else "quick_get"
+        return cgutils.is_not_null(builder, self.call(quick, target, source, nbytes, self.argument("pe")))
+
+    def run(self, name: str) -> tuple[Any, Any]:
+        """The data of an array, and its number of items; or 0, unless they are plainly contiguous."""
+        kind, value = self.arguments[name]
+        array = self.context.make_array(kind)(self.context, self.builder, value)
+        dense = cgutils.true_bit if kind.layout == "C" else self.builder.icmp_signed("==", array.nitems, SIZE(1))
+        return self.address(array.data), self.builder.select(dense, array.nitems, SIZE(0))
+
+    def call(self, entry: str, *values: Any) -> Any:
+        prototype = ir.FunctionType(cgutils.int32_t, [value.type for value in values])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, prototype, symbol(entry)), values)
 
     def invoke(self, entry: str, *arguments: Any) -> None:
-        builder, values = self.builder, [self.name, *arguments]
-        prototype = ir.FunctionType(cgutils.int32_t, [value.type for value in values])
-        status = builder.call(cgutils.get_or_insert_function(builder.module, prototype, symbol(entry)), values)
+        self.call("adopt")
+        builder, status = self.builder, self.call(entry, self.name, *arguments)
         with cgutils.if_unlikely(builder, cgutils.is_neg_int(builder, status)):
+            self.call("forward", SIZE(int("__numba_parfor_gufunc" in self.context.fndesc.qualname)))
             # Python's exception is set already, and wins. This one marks the path as a raise, without which Numba
             # keeps the atomic reference counting of every slice in the kernel.
             self.context.call_conv.set_static_user_exc(builder, SystemError)

@@ -323,7 +323,7 @@ def test_refused_transfers_change_nothing(symmetric):
         (private, array, right, 4),
         (freed, private, right, 4),
         (array, freed, right, 4),
-        (beyond, private, right, 4),
+        (beyond, data(1, 100), right, 100),
         (array, private, right, 5),
         (array, private, right, -1),
         (array[:3], private, right, 4),
@@ -355,6 +355,26 @@ def test_refused_atomics_without_the_gil(symmetric):
         refused_alike(draw, counter, value, op, pe, tickets)
     shmem.barrier_all()
     assert words.tolist() == [0, 0]
+
+
+@numba.njit(cache=True, parallel=True)
+def count_in_parallel(word, pes):
+    for at in numba.prange(len(pes)):
+        device.atomic_inc(word, pes[at])
+
+
+def test_threads_of_a_parallel_loop(symmetric):
+    _, n, _, _ = ring()
+    word, pes = symmetric([0], np.int64), np.arange(50 * n) % n
+    count_in_parallel(word, pes)
+    shmem.barrier_all()
+    assert word[0] == 50 * n
+    shmem.barrier_all()
+    for bad in (np.s_[:1], np.s_[-1:], np.s_[:]):
+        wrong = pes.copy()
+        wrong[bad] = n
+        with pytest.raises(UsageError, match=f"pe={n} is out of range"):
+            count_in_parallel(word, wrong)
 
 
 def test_a_signal_has_its_own_dtypes(symmetric):

@@ -1,0 +1,41 @@
+"""Numba drops an exception that is raised in a ``prange`` loop. These raise it once the kernel has returned."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import NULL
+from cython.cimports.pyshmem.core.system import PyEval_SaveThread
+from cython.cimports.pyshmem.device import python
+
+unseen: list[Any] = []
+
+
+def adopt() -> cython.int:
+    """Give a thread that Python did not start a lasting state, where an exception can stay."""
+    if python.PyGILState_GetThisThreadState() == NULL:
+        python.PyGILState_Ensure()
+        PyEval_SaveThread()
+    return 0
+
+
+def raise_unseen(unused: cython.p_void) -> cython.int:
+    raise unseen.pop()
+
+
+def reraise() -> cython.int:
+    """Has Cython take up the exception that is set."""
+    return -1
+
+
+def forward(in_parallel_loop: cython.Py_ssize_t) -> cython.int:
+    """Pass the exception that is set to the main thread, if it has no other way there. The first one wins."""
+    if in_parallel_loop or python.PyEval_GetFrame() == NULL:
+        try:
+            reraise()
+        except BaseException as error:
+            if not unseen:
+                unseen.append(error)
+                python.Py_AddPendingCall(raise_unseen, NULL)
+    return 0
