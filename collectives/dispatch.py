@@ -2,6 +2,7 @@
 
 A small one sends its sources in the mailboxes, and is over in one round. A large one uses that round only to agree,
 works straight on the peers' arrays, and ends with a second round, after which nobody reads or writes them any more.
+Across nodes, ``remote`` takes the place of that work and of the second round.
 """
 
 from __future__ import annotations
@@ -11,7 +12,7 @@ from typing import Any
 import cython
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.pyshmem.collectives import arguments, movement, reduction
+from cython.cimports.pyshmem.collectives import arguments, movement, reduction, remote
 from cython.cimports.pyshmem.collectives.records import (
     ALLTOALL,
     BROADCAST,
@@ -75,6 +76,9 @@ def uniform(call: pointer[Call], read: cnp.ndarray) -> Any:
     if call.staged:
         call.source.ndim = 0
         work(call)
+        return None
+    if group.remote:
+        remote.run(call, None)
         return None
     if nbytes < WORTH_RELEASING_GIL:
         work(call)
@@ -144,6 +148,9 @@ def collect(call: pointer[Call], read: cnp.ndarray) -> list:
             header = cast(pointer[Size], exchange.inbox(group, member))
             spans.scatter(address(call.target), call.target.data, first, cast(p_char, header) + HEADER, header[0])
             first += header[0]
+        return counts
+    if group.remote:
+        remote.run(call, counts)
         return counts
     saved = spans.release_gil() if total * itemsize >= WORTH_RELEASING_GIL else NULL
     movement.push_to_all(call, own_first)

@@ -119,6 +119,11 @@ def epoch_of(handle: cython.int) -> int:
     return groups[handle].epoch
 
 
+def generation_of(handle: cython.int) -> int:
+    """Which of the teams that have had a slot lives there; 0 if none does."""
+    return groups[handle].generation if groups[handle].live else 0
+
+
 def restart_team(handle: cython.int, epoch: uint64_t) -> None:
     """Forget an interrupted collective. Every member gives the same ``epoch``, above any that was posted."""
     groups[handle].epoch, groups[handle].arrived, groups[handle].busy = epoch, groups[handle].size, False

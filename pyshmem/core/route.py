@@ -6,15 +6,16 @@ Routes form a chain that ends in a transport: the event log, then delayed delive
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
+
+from pyshmem.core.lock import MpiLock
 
 if TYPE_CHECKING:
     from pyshmem.core.atomics import Amo
     from pyshmem.core.regions import Region
 
-mpi_lock = threading.RLock()
+mpi_lock = MpiLock()
 """Held for each MPI call of ours. Between nodes several threads make them, and MPI may only be SERIALIZED."""
 
 

@@ -31,6 +31,20 @@ cdef extern from "Python.h" nogil:
     int PyGILState_Check()
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState* state)
+    int Py_AtExit(void (*handler)() noexcept nogil)
+
+cdef extern from "<pthread.h>" nogil:
+    ctypedef struct pthread_mutex_t:
+        pass
+    ctypedef struct pthread_mutexattr_t:
+        pass
+    int PTHREAD_MUTEX_RECURSIVE
+    int pthread_mutexattr_init(pthread_mutexattr_t* attributes)
+    int pthread_mutexattr_settype(pthread_mutexattr_t* attributes, int kind)
+    int pthread_mutex_init(pthread_mutex_t* mutex, pthread_mutexattr_t* attributes)
+    int pthread_mutex_lock(pthread_mutex_t* mutex)
+    int pthread_mutex_trylock(pthread_mutex_t* mutex)
+    int pthread_mutex_unlock(pthread_mutex_t* mutex)
 
 cdef extern from "<sched.h>" nogil:
     int sched_yield()

@@ -67,6 +67,30 @@ def wrong_launcher(name: str, size: int) -> ShmemError:
     )
 
 
+def will_span() -> bool:
+    """Whether the job is going to have several nodes, as far as can be told before MPI starts."""
+    environment = os.environ
+    return (
+        environment.get("PYSHMEM_NODES", "").strip() not in ("", "1")
+        or environment.get("OMPI_COMM_WORLD_LOCAL_SIZE") != environment.get("OMPI_COMM_WORLD_SIZE")
+        or environment.get("SLURM_STEP_NUM_NODES", "1") != "1"
+    )
+
+
+def prepare(MPI: Any) -> int:
+    """Set what MPI needs in order to join nodes, and give the thread level to ask for."""
+    level = getattr(MPI, f"THREAD_{str(mpi4py.rc.thread_level).upper()}")
+    if not will_span():
+        return level
+    vendor, version = MPI.get_vendor()
+    # Open MPI 4 has no other component for one-sided calls over TCP. Debian disables it, and it refuses MULTIPLE.
+    if vendor == "Open MPI" and version[0] < 5:
+        components = os.environ.setdefault("OMPI_MCA_osc", "sm,pt2pt")
+        if "pt2pt" in components and not components.startswith("^"):
+            return MPI.THREAD_SERIALIZED
+    return max(level, MPI.THREAD_SERIALIZED)
+
+
 def start() -> Any:
     """Start MPI, unless the program has, and give the module."""
     MPI = module()
@@ -78,7 +102,7 @@ def start() -> Any:
         is_open_mpi = MPI.get_vendor()[0] == "Open MPI"
         if size > 1 and not name.startswith("Slurm") and is_open_mpi != name.startswith("Open MPI"):
             raise wrong_launcher(name, size)
-        MPI.Init_thread(getattr(MPI, f"THREAD_{str(mpi4py.rc.thread_level).upper()}"))
+        MPI.Init_thread(prepare(MPI))
     if size > 1 and MPI.COMM_WORLD.size == 1:
         raise wrong_launcher(name, size)
     return MPI

@@ -42,6 +42,12 @@ class Session:
         pool.attach(self.node.mail, self.node.pes)
 
         self.transport: Route = Direct()
+        expose = None
+        if len(self.node.pes) < self.n_pes:
+            from pyshmem.transport.network import Network
+
+            self.transport = network = Network(MPI, self.comm)
+            expose = network.expose
         self.board = Board(self.node.mapping, self.transport, self.pe, self.n_pes)
         self.route: Route = self.transport
         if settings.delay is not None:
@@ -55,7 +61,7 @@ class Session:
             stamp = functools.partial(self.board.count, Word.STAMP)
             self.route = self.observer = Recorder(self.route, self.pe, self.n_pes, settings, self.comm, stamp)
 
-        self.heap = Heap(self.node, self.pe, self.observer, None)
+        self.heap = Heap(self.node, self.pe, self.observer, expose)
         self.teams = TeamPool(self.pe, self.n_pes, self.node.pes, self.route, self.observer)
         self.alarm = Alarm(self.board)
         self.started = time.monotonic()

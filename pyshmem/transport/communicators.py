@@ -1,0 +1,74 @@
+"""Communicators for the teams that move bulk data, and the turn-taking that makes MPI's blocking calls safe."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import threading
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from pyshmem.core import pool
+from pyshmem.core.route import mpi_lock
+from pyshmem.transport.rounds import Rounds
+
+MOST_KEPT = 256
+"""MPICH has 2046 communicators in all, and the program may want some."""
+LONGEST_BACK_OFF = 0.002
+
+
+class Communicators:
+    def __init__(self, MPI: Any, parent: Any, rounds: Rounds) -> None:
+        self.MPI, self.parent, self.rounds = MPI, parent, rounds
+        self.kept: dict[int, tuple[int, Any]] = {}
+        """By handle: the generation of the team that it was made for, and the communicator."""
+        self.token = threading.Lock()
+        self.random = random.Random()
+
+    @contextlib.contextmanager
+    def turn(self, handle: int, call: str, vote: bool = True) -> Iterator[bool]:
+        """Around a blocking collective of MPI's. Gives whether every member voted yes.
+
+        Such a call keeps the MPI lock. It would never end if a member had left after an alarm, or if another thread
+        there were inside one for another team; so first all members must show that they are here, with their token.
+        """
+        while True:
+            mine = self.token.acquire(blocking=False)
+            try:
+                posts = self.rounds.exchange(handle, bytes([mine, vote]), call)
+                if all(post[0] for post in posts):
+                    yield all(post[1] for post in posts)
+                    return
+            finally:
+                if mine:
+                    self.token.release()
+            time.sleep(self.random.uniform(0, LONGEST_BACK_OFF))
+
+    def borrow(self, handle: int, generation: int, call: str) -> Any:
+        """Collective. All members keep a team's communicator or none does, so they agree on when to make one."""
+        if (entry := self.kept.get(handle)) and entry[0] == generation:
+            return entry[1]
+        with mpi_lock:
+            for slot in [slot for slot, (made_for, _) in self.kept.items() if made_for != pool.generation_of(slot)]:
+                self.kept.pop(slot)[1].Free()
+        with self.turn(handle, call, len(self.kept) < MOST_KEPT) as all_have_room, mpi_lock:
+            world = self.parent.Get_group()
+            members = world.Incl(list(pool.layout_of(handle).pes))
+            comm = self.parent.Create_group(members, handle)
+            members.Free()
+            world.Free()
+            comm.Set_errhandler(self.MPI.ERRORS_ARE_FATAL)
+            if all_have_room:
+                self.kept[handle] = generation, comm
+        return comm
+
+    def give_back(self, handle: int, comm: Any) -> None:
+        if handle not in self.kept:
+            with mpi_lock:
+                comm.Free()
+
+    def clear(self) -> None:
+        with mpi_lock:
+            while self.kept:
+                self.kept.popitem()[1][1].Free()
