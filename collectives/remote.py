@@ -16,6 +16,7 @@ from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.collectives import records, reduction
 from cython.cimports.pyshmem.collectives.ops import combine
 from cython.cimports.pyshmem.collectives.records import BLOCK_BYTES, Call, Scratch
+from cython.cimports.pyshmem.collectives.remote_records import Bulk, Table
 from cython.cimports.pyshmem.core import lock, spans, state
 from cython.cimports.pyshmem.core.records import MAX_PES, Group, Size, Span
 from cython.cimports.pyshmem.core.state import job
@@ -30,21 +31,6 @@ WIDEST_ITEM = declare(Size, 32)
 # MPI counts and places in an int.
 LARGEST_MESSAGE = declare(Size, 1 << 30)
 ABANDON_AFTER = declare(int64_t, 1_000_000_000)
-
-# For each member: how many bytes go to it or come from it, and where they are.
-Table = cython.struct(sizes=p_int, places=p_int)
-
-Bulk = cython.struct(
-    call=pointer[Call],
-    comm=Handle,
-    request=Handle,
-    since=int64_t,
-    outgoing=p_char,
-    incoming=p_char,
-    sent=Table,
-    received=Table,
-    starts=pointer[Size],  # where each member's items begin in a gathered target, and where the last one's end
-)
 
 # One block of memory is kept between calls, as its pages would otherwise be faulted in each time.
 spare = declare(p_char, NULL)

@@ -1,6 +1,6 @@
 # The plain structures of the network transport.
 from libc.stdint cimport uint64_t, uintptr_t
-from pyshmem.core.records cimport Atomic, Size
+from pyshmem.core.records cimport Atomic, Group, Size
 
 # An int in MPICH and a pointer in Open MPI. Either is passed in one register or stack slot.
 ctypedef uintptr_t Handle
@@ -51,3 +51,10 @@ cdef enum Pace:
     LAZY     # may wait for the next poll or flush, to share a message with others
     PROMPT   # starts at once
     AWAITED  # its local buffer is filled, or free again, when the call returns
+
+cdef struct Step:
+    Group* group
+    int peers
+    int sources[RADIX]
+    Handle receives[RADIX]
+    Handle sends[RADIX]

@@ -20,7 +20,7 @@ from cython.cimports.pyshmem.core.records import Describe, Group, Head, Name, Re
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.wait import now, wait
 from cython.cimports.pyshmem.transport.library import finished, mpi
-from cython.cimports.pyshmem.transport.records import RADIX, Handle
+from cython.cimports.pyshmem.transport.records import RADIX, Handle, Step
 
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
@@ -28,10 +28,6 @@ from pyshmem.transport import library
 
 SPIN_NANOSECONDS = declare(int64_t, 200_000)
 WORD = declare(Size, 8)
-
-Step = cython.struct(
-    group=pointer[Group], peers=cython.int, sources=cython.int[RADIX], receives=Handle[RADIX], sends=Handle[RADIX]
-)
 
 
 def attend(ready: Ready, describe: Describe, subject: p_void, call: Name) -> cython.int:
