@@ -27,6 +27,7 @@ class Analysis:
         """Forget all but the allocations, as if everything so far were complete and known everywhere."""
         self.races: dict[frozenset[Site], Race] = {}
         """One for each pair of source lines."""
+        self._preferences: dict[frozenset[Site], tuple[int, ...]] = {}
         self._generous = Ordering(self.n_pes, self._heaps)
         self._exact = Ordering(self.n_pes, self._heaps, self._generous)
         self._conflicts = [Conflicts() for _ in range(self.n_pes)]
@@ -85,7 +86,9 @@ class Analysis:
     def _check(self, access: Access) -> None:
         for earlier in self._conflicts[access.owner].check(access):
             lines = frozenset((earlier.event.site, access.event.site))
-            if lines not in self.races:
+            preference = reports.preference(earlier, access)
+            if lines not in self.races or preference < self._preferences[lines]:
+                self._preferences[lines] = preference
                 self.races[lines] = reports.race(earlier, access, self._heaps)
 
     def _sweep(self, floor: Clock) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from time import perf_counter_ns
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from pyshmem.check import events
@@ -48,6 +49,9 @@ class Checker:
         self._shipping = Shipping(pe, n_pes, comm)
         self._collectives = 0
         self._stale = False
+        # NumPy reuses no temporary beside an array subclass, so an expression needs more of them. Having freed one
+        # large block, glibc keeps that much for reuse, where it would return the pages and fault them in again.
+        np.empty(30 << 20, np.uint8)
 
     @property
     def races(self) -> list[Race]:
@@ -104,16 +108,22 @@ class Checker:
         """A collective has filled its target."""
         self._snapshots.accept(target.start, target.stop)
 
-    def allocated(self, block: Block, compared: bool) -> bytes | None:
-        """Its first contents, if it is small enough to be compared."""
-        if block.offset not in self._blocks:
-            insort(self._starts, block.offset)
+    def allocated(self, event: events.Allocation, block: Block) -> None:
+        insort(self._starts, block.offset)
         self._blocks[block.offset] = block
-        return self._snapshots.follow(block.offset, _memory(block)) if compared else None
+        # The runtime changes a lock's words without our knowing.
+        if "lock" not in event.call:
+            event.data, dropped = self._snapshots.follow(block.offset, _memory(block))
+            for offset in dropped:
+                self.expose(self._pe, offset, event.call, event.site)
+
+    def expose(self, owner: int, offset: int, call: str, site: Site) -> None:
+        now = perf_counter_ns()
+        self.record(events.Exposure(self._pe, self.stamp(), now, now, call, site, owner, offset))
 
     def freed(self, block: Block) -> None:
-        if self._blocks.pop(block.offset, None) is not None:
-            self._starts.remove(block.offset)
+        del self._blocks[block.offset]
+        self._starts.remove(block.offset)
         self._snapshots.drop(block.offset)
 
     def lend(self, event: events.Transfer | events.Atomic, buffer: Region, is_target: bool) -> Region:

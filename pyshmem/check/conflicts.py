@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,6 +12,7 @@ from pyshmem.check.accesses import Access, Clock, known
 from pyshmem.check.footprints import Footprint, overlap, shared_runs
 
 LEVEL_BITS = 4
+MOST_ANSWERS = 1024
 
 
 @dataclass(slots=True, eq=False)
@@ -19,6 +20,8 @@ class Series:
     """Accesses that differ only in time: one PE's, from one line, to the same bytes."""
 
     accesses: list[Access]
+    atomicity: Hashable
+    """For atomics, the word and its type."""
     cleared: dict[Hashable, int] = field(default_factory=dict)
     """For a PE and a channel, the stamp up to which the accesses are known to come before all that it does there."""
 
@@ -30,7 +33,10 @@ class Series:
 
     def unordered(self, later: Access) -> Access | None:
         """The newest of these that ``later`` races with, given that they overlap."""
-        accesses, viewer = self.accesses, (later.event.pe, later.channel)
+        accesses = self.accesses
+        if len(accesses) == 1 and known(accesses[0].done, later.clock):
+            return None
+        viewer = later.event.pe, later.channel
         # A collective's target is open earlier than its PE's own clock says, so it shares no verdicts.
         remember = len(accesses) > 1 and later.clock[later.event.pe] >= later.event.stamp
         cleared = self.cleared.get(viewer, 0) if remember else 0
@@ -59,46 +65,55 @@ def _excused(earlier: Access, later: Access) -> bool:
     return shared <= {byte for word in arrived for byte in range(word.start, word.stop)}
 
 
-def _atomicity(access: Access) -> Hashable:
-    return access.update and access.update[:3]
+Shelf = dict[Hashable, Series]
+"""The series that share a footprint."""
 
 
 class Index:
     """Series by address. Footprints of like extent share a sorted list, so a search reads few that it misses."""
 
     def __init__(self) -> None:
-        self.series: dict[Footprint, dict[Hashable, Series]] = {}
+        self.shelves: dict[Footprint, Shelf] = {}
         self._levels: dict[int, list[Footprint]] = {}
+        self._answers: dict[Footprint, list[Shelf]] = {}
 
-    def add(self, access: Access) -> None:
-        footprint, event = access.footprint, access.event
-        here = self.series.get(footprint)
-        if here is None:
-            here = self.series[footprint] = {}
-            self._enter(footprint)
-        key = event.pe, event.site, event.call, _atomicity(access)
-        if key in here:
-            here[key].append(access)
-        else:
-            here[key] = Series([access])
+    def shelf(self, footprint: Footprint) -> Shelf:
+        shelf = self.shelves.get(footprint)
+        if shelf is None:
+            shelf = self.shelves[footprint] = {}
+            reach = 1 << -(-(footprint.stop - footprint.start).bit_length() // LEVEL_BITS) * LEVEL_BITS
+            insort(self._levels.setdefault(reach, []), footprint)
+            self._answers.clear()
+        return shelf
 
-    def _enter(self, footprint: Footprint) -> None:
-        reach = 1 << -(-(footprint.stop - footprint.start).bit_length() // LEVEL_BITS) * LEVEL_BITS
-        insort(self._levels.setdefault(reach, []), footprint)
-
-    def overlapping(self, footprint: Footprint) -> list[Series]:
-        found: list[Series] = []
-        for reach, level in self._levels.items():
-            first = bisect_left(level, (footprint.start - reach,))
-            for other in level[first : bisect_left(level, (footprint.stop,), first)]:
-                if overlap(other, footprint):
-                    found += self.series[other].values()
+    def overlapping(self, footprint: Footprint) -> list[Shelf]:
+        found = self._answers.get(footprint)
+        if found is None:
+            if len(self._answers) > MOST_ANSWERS:
+                self._answers.clear()
+            found = self._answers[footprint] = []
+            for reach, level in self._levels.items():
+                first = bisect_left(level, (footprint.start - reach,))
+                near = level[first : bisect_left(level, (footprint.stop,), first)]
+                found += [self.shelves[other] for other in near if overlap(other, footprint)]
         return found
 
-    def accesses(self) -> Iterator[Access]:
-        for here in self.series.values():
-            for series in here.values():
-                yield from series.accesses
+    def forget(self, floor: Clock) -> int:
+        """Drop what is complete before ``floor``, and return how many accesses are left."""
+        # A shelf that has just been emptied stays, since a loop will fill it again.
+        if not all(self.shelves.values()):
+            self.shelves = {footprint: shelf for footprint, shelf in self.shelves.items() if shelf}
+            self._levels = {reach: [f for f in level if f in self.shelves] for reach, level in self._levels.items()}
+            self._answers.clear()
+        left = 0
+        for shelf in self.shelves.values():
+            for key, series in list(shelf.items()):
+                series.accesses = [access for access in series.accesses if not known(access.done, floor)]
+                series.cleared.clear()
+                left += len(series.accesses)
+                if not series.accesses:
+                    del shelf[key]
+        return left
 
 
 class Conflicts:
@@ -107,22 +122,23 @@ class Conflicts:
 
     def check(self, access: Access) -> list[Access]:
         """Add an access, and return one earlier access from each series that it races with."""
-        rivals = self._writes.overlapping(access.footprint)
+        footprint, event = access.footprint, access.event
+        atomicity = access.update and access.update[:3]
+        shelves = self._writes.overlapping(footprint)
         if access.write:
-            rivals += self._reads.overlapping(access.footprint)
-        atomicity = _atomicity(access)
+            shelves = shelves + self._reads.overlapping(footprint)
         racing = []
-        for series in rivals:
-            exclusive = atomicity and atomicity == _atomicity(series.accesses[-1])
-            if not exclusive and (earlier := series.unordered(access)):
-                racing.append(earlier)
-        (self._writes if access.write else self._reads).add(access)
+        for shelf in shelves:
+            for series in shelf.values():
+                if (atomicity is None or atomicity != series.atomicity) and (earlier := series.unordered(access)):
+                    racing.append(earlier)
+        shelf = (self._writes if access.write else self._reads).shelf(footprint)
+        key = event.pe, event.site, event.call, atomicity
+        if own := shelf.get(key):
+            own.append(access)
+        else:
+            shelf[key] = Series([access], atomicity)
         return racing
 
     def forget(self, floor: Clock) -> int:
-        """Drop what is complete before ``floor``, and return how many accesses are left."""
-        left = [a for index in (self._reads, self._writes) for a in index.accesses() if not known(a.done, floor)]
-        self._reads, self._writes = Index(), Index()
-        for access in left:
-            (self._writes if access.write else self._reads).add(access)
-        return len(left)
+        return self._reads.forget(floor) + self._writes.forget(floor)

@@ -205,7 +205,10 @@ class Change(Event):
 
 @dataclass(slots=True)
 class Exposure(Event):
-    """``ptr`` gave this PE a view of ``owner``'s heap at ``offset``. Never traced."""
+    """An allocation's changes say nothing from now on: ``ptr`` has exposed it, or it is no longer compared.
+
+    Never traced.
+    """
 
     owner: int
     offset: int

@@ -32,7 +32,6 @@ class Heaps:
         return first
 
     def expose(self, event: Exposure) -> None:
-        """Once a peer can store to an allocation through ``ptr``, a change need not be its owner's doing."""
         if allocation := self.find(event.owner, event.offset):
             self._ledgers.pop((event.owner, allocation.offset), None)
 

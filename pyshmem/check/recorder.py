@@ -176,7 +176,7 @@ class Recorder(Route):
         """This PE has been given direct access to the allocation at ``offset`` of ``pe``'s heap."""
         if self._checker and pe != self._pe:
             with self._lock:
-                self._checker.record(events.Exposure(*self._head("ptr"), pe, offset))
+                self._checker.expose(pe, offset, "ptr", caller())
 
     def begin(self, call: str) -> None:
         # A test is likely to fail, and never blocks.
@@ -224,8 +224,7 @@ class Recorder(Route):
             layout = array.nbytes, str(array.dtype), array.itemsize, array.shape, array.strides
             event = events.Allocation(*self._head(current_call()), block.offset, *layout)
             if self._checker:
-                # The runtime changes a lock's words without our knowing.
-                event.data = self._checker.allocated(block, compared="lock" not in event.call)
+                self._checker.allocated(event, block)
             self._log(event)
 
     def freed(self, block: Block) -> None:

@@ -37,6 +37,12 @@ def array_name(site: Site) -> str | None:
     return assignment[1] if assignment else None
 
 
+def preference(earlier: Access, later: Access) -> tuple[int, ...]:
+    """Of the races between two lines, the lowest is reported: its remedy does the most, and it varies the least."""
+    first, second = earlier.event, later.event
+    return first.pe == second.pe, later.clock[first.pe] >= first.stamp, later.owner, *sorted((first.pe, second.pe))
+
+
 def race(earlier: Access, later: Access, heaps: Heaps) -> Race:
     starts, stops = shared_runs(earlier.footprint, later.footprint)
     allocation = heaps.find(later.owner, int(starts[0]))
@@ -85,11 +91,14 @@ def _remedy(earlier: Access, later: Access) -> str:
     first, second = earlier.event, later.event
     if earlier.update and later.update:
         return "atomics exclude each other only if they have one type. Use the same dtype, or barrier_all() between."
+    # A member logs a collective as it leaves, which may be after a faster member's next access.
+    for call, other in ((first, later), (second, earlier)):
+        left = other.last_sync
+        if isinstance(call, events.TeamCall) and isinstance(left, events.TeamCall) and call.key == left.key:
+            return f"{call.call} may still be running on PE {call.pe} when it returns elsewhere. Call sync() after it."
     if isinstance(second, events.TeamCall) and later.write and later.clock[second.pe] < second.stamp:
         call = "sync()" if earlier.done else "barrier_all()"
         return f"a peer may fill the target of {second.call} as soon as it enters. Call {call} before {second.call}."
-    if isinstance(first, events.TeamCall):
-        return f"{first.call} may still be running on PE {first.pe} when it returns elsewhere. Call sync() after it."
     if isinstance(first, events.Transfer | events.Atomic) and later.clock[first.pe] >= first.stamp:
         return _completion(first, earlier, later)
     order = "Put barrier_all() between them, or a signal and a wait for it, or hold a lock around both."
@@ -114,12 +123,16 @@ def _completion(first: events.Transfer | events.Atomic, earlier: Access, later: 
         if sync.kind in ("barrier", "allocate", "free") and first.ctx:
             return f"{sync.call} completes only the default context. PE {first.pe} must call {quiet} before it."
         return f"{sync.call} does not complete the {first.call}. PE {first.pe} must call {quiet} before it."
+    if earlier.landed and any(second.pe in marks for marks in earlier.landed.values()):
+        return f"the items of one {first.call} may arrive in any order. Send the flag with put_signal."
     if earlier.payload is None and isinstance(first, events.Transfer) and first.signal and earlier.channel:
         return (
             f"another update can end PE {second.pe}'s wait before this data arrives. "
             f"Call {fence} after the {first.call}, or give it a signal of its own."
         )
-    if earlier.channel and isinstance(sync, events.Wait | events.Atomic) and _flag_owner(sync) == earlier.owner:
+    others = earlier.channel.ordered if earlier.channel else ()
+    unfenced = any(other.fenced < first.stamp < other.event.stamp for other in others)
+    if unfenced and isinstance(sync, events.Wait | events.Atomic) and _flag_owner(sync) == earlier.owner:
         return f"the flag may overtake the data. PE {first.pe} must call {fence} between them, or use put_signal."
     return f"{unfinished} PE {first.pe} must call {quiet} before it lets PE {second.pe} go on."
 

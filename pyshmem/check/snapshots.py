@@ -38,16 +38,16 @@ class Snapshots:
         self._arrays: dict[int, Snapshot] = {}
         self.logged = 0
 
-    def follow(self, offset: int, memory: memoryview) -> bytes | None:
-        """The contents of a new allocation, unless comparing it would cost too much."""
-        held = sum(len(snapshot.contents) for snapshot in self._arrays.values())
-        kept = self._flags if len(memory) <= FLAG_BYTES else self._arrays
-        if not 0 < len(memory) <= LARGEST or len(kept) >= MOST_ALLOCATIONS:
-            return None
-        if kept is self._arrays and held + len(memory) > MOST_BYTES:
-            return None
+    def follow(self, offset: int, memory: memoryview) -> tuple[bytes | None, list[int]]:
+        """The contents of a new allocation, if it is small; and the oldest allocations, if they have to make room."""
+        if not 0 < len(memory) <= LARGEST:
+            return None, []
+        kept, dropped = self._flags if len(memory) <= FLAG_BYTES else self._arrays, []
         kept[offset] = Snapshot(memory, bytes(memory), self._last_stamp())
-        return kept[offset].contents
+        while len(kept) > MOST_ALLOCATIONS or sum(len(snapshot.contents) for snapshot in kept.values()) > MOST_BYTES:
+            dropped.append(next(iter(kept)))
+            del kept[dropped[-1]]
+        return kept[offset].contents, dropped
 
     def drop(self, offset: int) -> None:
         self._flags.pop(offset, None)

@@ -51,7 +51,7 @@ class Words:
 
     def write(self, access: Access) -> list[tuple[Word, Write]]:
         self.backlog.append(access)
-        return self._offer(access, self._sorted)
+        return self._offer(access, self._sorted) if self._sorted else []
 
     def _offer(self, access: Access, places: list[Place]) -> list[tuple[Word, Write]]:
         words = [self.at[place] for place in _near(places, access.owner, access.footprint)]

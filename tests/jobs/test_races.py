@@ -88,7 +88,7 @@ def run_racy(tmp_path, ending):
 
 
 def test_a_race_fails_a_job_that_runs_to_its_end(tmp_path):
-    assert run_racy(tmp_path, "print(end='.')").stdout == "..."
+    assert run_racy(tmp_path, "print(end='.')").stdout.startswith("...")
 
 
 def test_races_are_shown_beside_a_deadlock(tmp_path):

@@ -35,7 +35,7 @@ def flag_set_by_a_put(me, fixed):
 
 
 def flag_in_the_same_put_as_the_data(me, fixed):
-    """quiet()"""
+    """put_signal"""
     message = shmem.zeros(4, int)
     if me == 0:
         shmem.put(message, [7, 8, 9, 1], 1)  # race
