@@ -11,7 +11,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
 
 from pyshmem.check.accesses import Access, Clock, Marks, known
 from pyshmem.check.footprints import Footprint
@@ -208,11 +207,22 @@ def _weigh_adds(sighting: Sighting, base: int | None, issued: list[Write], ahead
     return weights, sum(weights.values()) - need
 
 
+def _fenced(write: Write) -> int:
+    return write.access.fenced
+
+
 def _see_certain(weights: dict[Write, int], slack: int, pe: int, clock: list[int]) -> None:
     now = clock[pe]
     issued = [write for write in weights if write.access.event.stamp < now]
 
+    # Most updates come before no other, which these two bounds show without a search.
+    latest = [max(stamps) for stamps in zip(*(write.access.clock for write in weights), strict=True)]
+    last_fence = {write.access.event.pe: write.access.fenced for write in sorted(weights, key=_fenced)}
+
     def certain(access: Access, itself: Write | None = None) -> bool:
+        unfenced = last_fence.get(access.event.pe, 0) < access.event.stamp
+        if unfenced and not known(access.done, latest) and not known((access.generous or access).done, latest):
+            return False
         missing = slack
         for write, weight in weights.items():
             earlier = access if write.access.event.stamp < now else access.generous or access
@@ -225,11 +235,12 @@ def _see_certain(weights: dict[Write, int], slack: int, pe: int, clock: list[int
     needed = [write for write in issued if weights[write] > slack or certain(write.access, write)]
     if len(needed) < len(issued):
         for channel in {write.access.channel for write in issued if write.access.channel}:
-            for access in islice(channel.ordered, channel.delivered.get(pe, 0), None):
+            for index in range(channel.delivered.get(pe, 0), len(channel.ordered)):
+                access = channel.ordered[index]
                 if not known(access.done, clock) and not certain(access):
-                    channel.deliver(access.fenced, pe, now)
                     break
                 access.done.setdefault(pe, now)
+                channel.delivered[pe] = index + 1
         clock[:] = [max(stamp, _certain_stamp(weights, slack, other)) for other, stamp in enumerate(clock)]
     for write in needed:
         see(write, pe, clock)

@@ -47,6 +47,8 @@ class Recorder(Route):
     ) -> None:
         super().__init__(onward)
         self._pe = pe
+        # Waits call it in a tight loop.
+        self.idle = onward.idle  # type: ignore[method-assign]
         # Held from drawing a stamp to logging its event, so that a shipped log has no gaps.
         self._lock = threading.RLock()
         self._checker = Checker(pe, n_pes, comm, stamp, self._lock) if settings.check else None

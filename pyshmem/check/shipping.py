@@ -33,7 +33,7 @@ class Shipping:
         self._peers = [peer for peer in range(n_pes) if peer != ANALYST]
         self._analysis = Analysis(n_pes if pe == ANALYST else 0)
         self._arrived: list[Event] = []
-        self._sends: list[Any] = []
+        self._requests: list[Any] = []
 
     @property
     def races(self) -> list[Race]:
@@ -44,7 +44,7 @@ class Shipping:
         """Every PE calls this together."""
         if self._pe != ANALYST:
             self._send(Batch(log, horizon))
-            until(self._sent, _awaited, call)
+            until(self._finished, _awaited, call)
             return
         self._arrived += log
         horizons = {ANALYST: horizon}
@@ -62,16 +62,18 @@ class Shipping:
 
     def settle(self, log: list[Event], comm: Any) -> list[Race]:
         """Every PE calls this together, and gets all the races since the last time."""
+        if self._pe == ANALYST:
+            self._arrived += log
+            for peer in self._peers:
+                self._receive_rest(peer)
+            self._analyse(None)
+        else:
+            self._send(Batch(log, None))
+        # The others sleep through the analysis, where a blocking call would spin on the core that it needs.
         with mpi_lock:
-            if self._pe == ANALYST:
-                self._arrived += log
-                for peer in self._peers:
-                    self._receive_rest(peer)
-                self._analyse(None)
-            else:
-                self._send(Batch(log, None))
-                while self._sends:
-                    self._sends.pop().Wait()
+            self._requests.append(comm.Ibarrier())
+        until(self._finished, lambda: None, "finalize")
+        with mpi_lock:
             races: list[Race] = comm.bcast(self.races, ANALYST)
         self._analysis.restart()
         return races
@@ -82,16 +84,17 @@ class Shipping:
 
     def _send(self, batch: Batch) -> None:
         with mpi_lock:
-            self._sends.append(self._comm.isend(batch, ANALYST))
+            self._requests.append(self._comm.isend(batch, ANALYST))
 
-    def _sent(self) -> bool:
+    def _finished(self) -> bool:
         with mpi_lock:
-            self._sends = [request for request in self._sends if not request.Test()]
-        return not self._sends
+            self._requests = [request for request in self._requests if not request.Test()]
+        return not self._requests
 
     def _receive_rest(self, peer: int) -> None:
         while True:
-            batch, horizon = self._comm.recv(None, peer)
+            with mpi_lock:
+                batch, horizon = self._comm.recv(None, peer)
             self._arrived += batch
             if horizon is None:
                 return
