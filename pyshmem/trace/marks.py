@@ -1,0 +1,82 @@
+"""The entries that are not calls: source lines, races, failures and calls that never returned."""
+
+from __future__ import annotations
+
+import linecache
+import os
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from pyshmem.check.events import Race, Site
+from pyshmem.check.sink import Unfinished
+from pyshmem.core import sites
+from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.trace import chrome
+
+CONTEXT_LINES = 2
+LONGEST_TEXT = 4000
+LONGEST_LINE = 300
+
+
+class Marks:
+    """Collects one PE's entries. Files are named from ``folder``, so that a trace says little about its machine."""
+
+    def __init__(self, pe: int, folder: str) -> None:
+        self.pe = pe
+        self.prefix = os.path.join(folder, "")
+        self.entries: list[str] = []
+        self.sites: dict[Site, str] = {}
+
+    def label(self, site: Site) -> str:
+        """``file:line``. The file gets the source around each site that was given a label."""
+        return self.sites.setdefault(site, f"{site[0].removeprefix(self.prefix)}:{site[1]}")
+
+    def sources(self) -> list[str]:
+        entries = []
+        for (file, line), label in self.sites.items():
+            first = max(line - CONTEXT_LINES, 1)
+            if lines := linecache.getlines(file)[first - 1 : line + CONTEXT_LINES]:
+                text = [each.rstrip()[:LONGEST_LINE] for each in lines]
+                entries.append(chrome.metadata("source", at=label, first=first, lines=text))
+        return entries
+
+    def _text(self, text: str) -> str:
+        return text.replace(f" {self.prefix}", " ")[:LONGEST_TEXT]
+
+    def _add(self, category: str, name: str, pe: int, start: int, end: int | None, /, **args: Any) -> None:
+        start = max(start, 0)
+        phase, extent = ("i", {"s": "t"}) if end is None else ("X", {"dur": max(end - start, 0) / 1000})
+        self.entries.append(chrome.entry(phase, pe, name, args=args, cat=category, ts=start / 1000, **extent))
+
+    def race(self, race: Race, zeros: Sequence[int]) -> None:
+        sides = race.first, race.second
+        place = self._text(race.place)
+        accounts = [f"PE {side.pe} {side.action}, at {self.label(side.site)}" for side in sides]
+        text = "\n".join([f"Race on {place}", *accounts, f"Fix: {race.remedy}"])
+        for side in sides:
+            self._add("race", "race", side.pe, side.time - zeros[side.pe], None, at=self.label(side.site), text=text)
+
+    def limit(self, time: int, share: int) -> None:
+        self._add("limit", "event limit", self.pe, time, None, events=share)
+
+    def ending(
+        self, failure: BaseException | None, account: str, unfinished: Sequence[Unfinished], last: int, now: int
+    ) -> None:
+        """How this PE stopped. ``account`` is where it was in a deadlock, and ``last`` when its last call ended."""
+        deadlocked = bool(account) or isinstance(failure, DeadlockError)
+        error = self._text(f"{type(failure).__name__}: {failure}".removesuffix(": ")) if failure else ""
+        cause = {"text": error, "account": self._text(account)} if deadlocked else {}
+        for call, site, start in unfinished:
+            self._add("stuck" if deadlocked else "unfinished", call, self.pe, start, now, at=self.label(site), **cause)
+        # Nobody notes when an exception is raised, so its mark follows the PE's last call.
+        time = max([last, *(call.start for call in unfinished)])
+        if deadlocked:
+            if not unfinished:
+                self._add("stuck", "stopped", self.pe, time, None, **cause)
+        elif failure is not None and not isinstance(failure, PeerFailedError):
+            self._add("failure", type(failure).__name__, self.pe, time, None, text=error, **self._origin(failure))
+
+    def _origin(self, failure: BaseException) -> dict[str, str]:
+        frames = [(frame, line) for frame, line in traceback.walk_tb(failure.__traceback__) if not sites.is_own(frame)]
+        return {"at": self.label((frames[-1][0].f_code.co_filename, frames[-1][1]))} if frames else {}
