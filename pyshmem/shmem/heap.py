@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import math
 import operator
+import sys
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -48,8 +49,8 @@ def dimensions(call: str, shape: Any) -> tuple[int, ...]:
         )
     except TypeError:
         raise usage_error(call, f"shape must be an integer or a tuple of them, not {shape!r}", TypeError) from None
-    if len(lengths) > MAX_DIMENSIONS or not all(0 <= length < 1 << 48 for length in lengths):
-        raise usage_error(call, f"shape={shape!r} is out of range; give up to 64 lengths, each from 0 to 2**48")
+    if lengths and min(lengths) < 0:
+        raise usage_error(call, f"shape={shape!r} is out of range; a length cannot be negative")
     return lengths
 
 
@@ -65,6 +66,8 @@ def request(call: str, shape: Any, dtype: Any, order: Any, align: Any, hints: An
     if hints is not None and not 0 <= whole(hints, call, "hints") <= MALLOC_ATOMICS_REMOTE | MALLOC_SIGNAL_REMOTE:
         raise usage_error(call, f"hints={hints} is unknown; combine members of MALLOC")
     lengths = dimensions(call, shape) + dtype.shape
+    if len(lengths) > MAX_DIMENSIONS or math.prod(filter(None, lengths)) * dtype.itemsize > sys.maxsize:
+        raise usage_error(call, f"shape={shape!r} is out of range; NumPy takes up to 64 dimensions and 2**63 bytes")
     return Request(lengths, dtype.base, order.upper() if len(lengths) > 1 else "C", align)
 
 
