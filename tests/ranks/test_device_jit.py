@@ -7,30 +7,13 @@ import numba
 import numpy as np
 import pytest
 from numba.core.errors import TypingError
+from pes import LEFT, ME, RIGHT, N
 
 from pyshmem import device, shmem
 from pyshmem.errors import UsageError
 
 pytestmark = pytest.mark.mpi
 kernel = numba.njit(cache=True)
-
-
-def ring():
-    me, n = shmem.my_pe(), shmem.n_pes()
-    return me, n, (me - 1) % n, (me + 1) % n
-
-
-@pytest.fixture
-def symmetric():
-    arrays = []
-
-    def allocate(values, dtype=None):
-        arrays.append(shmem.array(values, dtype))
-        return arrays[-1]
-
-    yield allocate
-    for array in arrays:
-        shmem.free(array)
 
 
 def data(pe, shape, dtype=np.int64):
@@ -57,19 +40,18 @@ def meet(team):
 
 
 def test_queries_and_teams():
-    me, n, _, _ = ring()
-    members = list(range(n - 1, -1, -2))
-    team = shmem.TEAM_WORLD.split_strided(n - 1, -2, len(members))
+    members = list(range(N - 1, -1, -2))
+    team = shmem.TEAM_WORLD.split_strided(N - 1, -2, len(members))
     handle = team.handle
-    for pe in (-1, *range(n + 1), 1 << 40):
+    for pe in (-1, *range(N + 1), 1 << 40):
         world = members[pe] if 0 <= pe < len(members) else -1
-        inside = (members.index(me), len(members), world, members.index(pe) if pe in members else -1) if team else None
-        assert ask(handle, pe) == (me, n, *(inside or [-1] * 4))
+        inside = (members.index(ME), len(members), world, members.index(pe) if pe in members else -1) if team else None
+        assert ask(handle, pe) == (ME, N, *(inside or [-1] * 4))
     if team:
         meet(handle)
         team.destroy()
     for unused in (handle, device.TEAM_INVALID, device.MAX_TEAMS):
-        assert ask(unused, 0) == (me, n, -1, -1, -1, -1)
+        assert ask(unused, 0) == (ME, N, -1, -1, -1, -1)
         refused_alike(meet, unused)
 
 
@@ -94,38 +76,35 @@ def there_and_back(remote, source, back, pe):
 
 @pytest.mark.parametrize("count", [0, 1, 2, 7, 100_000])
 def test_contiguous(symmetric, count):
-    me, _, left, right = ring()
     remote, back = symmetric(np.zeros(count + 1, np.int64)), np.zeros(count + 1, np.int64)
-    there_and_back(remote, data(me, count), back, right)
-    assert remote.tolist() == [*data(left, count), 0]
-    assert back.tolist() == [*data(me, count), 0]
+    there_and_back(remote, data(ME, count), back, RIGHT)
+    assert remote.tolist() == [*data(LEFT, count), 0]
+    assert back.tolist() == [*data(ME, count), 0]
 
 
 def test_records(symmetric):
-    me, _, left, right = ring()
     dtype = np.dtype([("key", "i1"), ("pair", "f4", 2)])
     remote, back = symmetric(np.zeros(3, dtype)), np.zeros(3, dtype)
-    source = np.array([(i, (me, i / 2)) for i in range(3)], dtype)
-    there_and_back(remote, source, back, right)
-    assert remote["pair"].tolist() == [[left, i / 2] for i in range(3)]
+    source = np.array([(i, (ME, i / 2)) for i in range(3)], dtype)
+    there_and_back(remote, source, back, RIGHT)
+    assert remote["pair"].tolist() == [[LEFT, i / 2] for i in range(3)]
     assert back.tobytes() == source.tobytes()
 
 
 @pytest.mark.parametrize("view", [np.s_[::2, 1:4], np.s_[::-1, ::-2], np.s_[1:, 2:3]])
 @pytest.mark.parametrize("size", [None, 0, 4])
 def test_strided_views_pair_in_c_order(symmetric, view, size):
-    me, _, left, right = ring()
     remote = symmetric(np.zeros((5, 6), np.int64))
     shape = remote[view].shape
-    send(remote[view], data(me, (9, 9)).T[: shape[0], : shape[1]], right, size)
+    send(remote[view], data(ME, (9, 9)).T[: shape[0], : shape[1]], RIGHT, size)
     shmem.barrier_all()
     expected = np.zeros((5, 6), np.int64)
-    expected[view].flat[:size] = data(left, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size]
+    expected[view].flat[:size] = data(LEFT, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size]
     assert (remote == expected).all()
 
     back = np.zeros((9, 9), np.int64).T[: shape[0], : shape[1]]
-    fetch(back, remote[view], right, size)
-    moved = data(me, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size].tolist()
+    fetch(back, remote[view], RIGHT, size)
+    moved = data(ME, (9, 9)).T[: shape[0], : shape[1]].ravel()[:size].tolist()
     assert back.ravel().tolist() == moved + [0] * (back.size - len(moved))
 
 
@@ -146,17 +125,16 @@ def elements(flags, waves, pe):
 
 
 def test_single_elements(symmetric):
-    me, _, left, right = ring()
     flags, waves, word = symmetric([False, False]), symmetric([0, 0], np.complex128), symmetric([0], np.int8)
-    assert elements(flags, waves, right) == (True, me + 0.5)
-    assert (flags.tolist(), waves.tolist()) == ([left % 2 == 0, left % 2 == 1], [left + 2j, left + 0.5])
+    assert elements(flags, waves, RIGHT) == (True, ME + 0.5)
+    assert (flags.tolist(), waves.tolist()) == ([LEFT % 2 == 0, LEFT % 2 == 1], [LEFT + 2j, LEFT + 0.5])
     for value in (-128, 127, -128.0, 127.0):
-        set_element(word, value, right)
+        set_element(word, value, RIGHT)
         shmem.barrier_all()
         assert word[0] == value
         shmem.barrier_all()
     for value in (-129, 128, 128.0, -129.0, 0.5, np.nan, np.inf):
-        refused_alike(set_element, word, value, right)
+        refused_alike(set_element, word, value, RIGHT)
 
 
 @kernel
@@ -168,14 +146,13 @@ def store_through(array, pe):
 
 
 def test_ptr(symmetric):
-    me, _, left, right = ring()
-    array = symmetric([0, 0, me], np.int64)
-    view = store_through(array, right)
+    array = symmetric([0, 0, ME], np.int64)
+    view = store_through(array, RIGHT)
     shmem.barrier_all()
-    assert (view is None) == (shmem.ptr(array, right) is None)
-    assert view is None or view.tolist() == [me + 1, right]
-    assert array.tolist() == [0, 0 if shmem.ptr(array, left) is None else left + 1, me]
-    refused_alike(store_through, np.zeros(3, np.int64), right)
+    assert (view is None) == (shmem.ptr(array, RIGHT) is None)
+    assert view is None or view.tolist() == [ME + 1, RIGHT]
+    assert array.tolist() == [0, 0 if shmem.ptr(array, LEFT) is None else LEFT + 1, ME]
+    refused_alike(store_through, np.zeros(3, np.int64), RIGHT)
     refused_alike(store_through, array, -1)
 
 
@@ -231,9 +208,8 @@ def every_atomic(word, old, pe):
 
 
 def test_every_atomic(symmetric):
-    _, _, _, right = ring()
     words, old = symmetric([-1, 0, -1], np.int32), np.zeros(24, np.int32)
-    assert every_atomic(words[1:2], old, right) == -7
+    assert every_atomic(words[1:2], old, RIGHT) == -7
     assert old.tolist() == [3, 12, 12, 20, 21, 14, 6, 14, 13, 5, 12, 20, 21, 14, 6, 14, 13, 14, 15, 22, 6, 14, 13, -7]
     shmem.barrier_all()
     assert words.tolist() == [-1, -7, -1]
@@ -247,11 +223,10 @@ def draw(counter, value, op, pe, tickets):
 
 @pytest.mark.parametrize(("dtype", "op"), [(np.uint64, "add"), (np.uint64, " INC "), (np.float32, "inc")])
 def test_contended_tickets_are_all_different(symmetric, dtype, op):
-    me, n, _, _ = ring()
-    counter, mine, everyone = symmetric([0], dtype), symmetric(np.zeros(300)), symmetric(np.zeros(300 * n))
-    draw(counter, 1, op, n - 1, mine)
+    counter, mine, everyone = symmetric([0], dtype), symmetric(np.zeros(300)), symmetric(np.zeros(300 * N))
+    draw(counter, 1, op, N - 1, mine)
     shmem.fcollect(everyone, mine)
-    assert sorted(everyone) == list(range(300 * n))
+    assert sorted(everyone) == list(range(300 * N))
 
 
 @kernel
@@ -273,11 +248,10 @@ def pass_on(inbox, source, signals, pe):
 
 @pytest.mark.parametrize("dtype", [np.uint64, np.int32])
 def test_signals(symmetric, dtype):
-    me, _, left, right = ring()
     inbox, signals = symmetric(np.zeros((2, 3), np.int64)), symmetric([100] * 4, dtype)
-    first, second, arrived = pass_on(inbox, data(me, 3), signals, right)
-    assert (first, second, signals.tolist()) == (left + 1, 105, [left + 1, 105, 7, 108])
-    assert arrived.tolist() == [data(left, 3).tolist(), [*data(left, 2), 0]]
+    first, second, arrived = pass_on(inbox, data(ME, 3), signals, RIGHT)
+    assert (first, second, signals.tolist()) == (LEFT + 1, 105, [LEFT + 1, 105, 7, 108])
+    assert arrived.tolist() == [data(LEFT, 3).tolist(), [*data(LEFT, 2), 0]]
 
 
 @kernel
@@ -310,47 +284,45 @@ def refused_alike(function, *arguments):
 
 
 def test_refused_transfers_change_nothing(symmetric):
-    _, n, _, right = ring()
     array, private, matrix = symmetric(data(0, 4)), data(1, 4), symmetric(data(0, (4, 6)))
     freed, frozen = shmem.zeros(4, np.int64), array.view()
     shmem.free(freed)
     frozen.flags.writeable = False
     beyond = np.lib.stride_tricks.as_strided(array, (1 << 20,))
     for arguments in [
-        (array, private, n, 4),
+        (array, private, N, 4),
         (array, private, -1, 4),
         (array, private, 1 << 32, 4),
-        (private, array, right, 4),
-        (freed, private, right, 4),
-        (array, freed, right, 4),
-        (beyond, data(1, 100), right, 100),
-        (array, private, right, 5),
-        (array, private, right, -1),
-        (array[:3], private, right, 4),
-        (frozen, private, right, 4),
-        (array, private.astype(np.float64), right, 4),
-        (array, 7, right, None),
-        (matrix[:, :3], data(1, (9, 9))[:3, :4], right, None),
+        (private, array, RIGHT, 4),
+        (freed, private, RIGHT, 4),
+        (array, freed, RIGHT, 4),
+        (beyond, data(1, 100), RIGHT, 100),
+        (array, private, RIGHT, 5),
+        (array, private, RIGHT, -1),
+        (array[:3], private, RIGHT, 4),
+        (frozen, private, RIGHT, 4),
+        (array, private.astype(np.float64), RIGHT, 4),
+        (array, 7, RIGHT, None),
+        (matrix[:, :3], data(1, (9, 9))[:3, :4], RIGHT, None),
     ]:
         refused_alike(send, *arguments)
-    for arguments in [(array, private, right, 4), (freed, array, right, 4), (private[:3], array, right, 4)]:
+    for arguments in [(array, private, RIGHT, 4), (freed, array, RIGHT, 4), (private[:3], array, RIGHT, 4)]:
         refused_alike(fetch, *arguments)
     shmem.barrier_all()
     assert (array == data(0, 4)).all() and (private == data(1, 4)).all() and (matrix == data(0, (4, 6))).all()
 
 
 def test_refused_atomics_without_the_gil(symmetric):
-    _, n, _, right = ring()
     words, tickets = symmetric([0, 0], np.uint64), np.zeros(1)
     askew = words.view(np.uint8)[1:9].view(np.uint64)
     for counter, value, op, pe in [
-        (words[:1], 1, "add", n),
-        (words[:1].copy(), 1, "add", right),
-        (words, 1, "add", right),
-        (askew, 1, "add", right),
-        (words[:1], -1, "add", right),
-        (words[:1], 1, "mul", right),
-        (words.view(np.float32)[:1], 1, "xor", right),
+        (words[:1], 1, "add", N),
+        (words[:1].copy(), 1, "add", RIGHT),
+        (words, 1, "add", RIGHT),
+        (askew, 1, "add", RIGHT),
+        (words[:1], -1, "add", RIGHT),
+        (words[:1], 1, "mul", RIGHT),
+        (words.view(np.float32)[:1], 1, "xor", RIGHT),
     ]:
         refused_alike(draw, counter, value, op, pe, tickets)
     shmem.barrier_all()
@@ -364,16 +336,15 @@ def count_in_parallel(word, pes):
 
 
 def test_threads_of_a_parallel_loop(symmetric):
-    _, n, _, _ = ring()
-    word, pes = symmetric([0], np.int64), np.arange(50 * n) % n
+    word, pes = symmetric([0], np.int64), np.arange(50 * N) % N
     count_in_parallel(word, pes)
     shmem.barrier_all()
-    assert word[0] == 50 * n
+    assert word[0] == 50 * N
     shmem.barrier_all()
     for bad in (np.s_[:1], np.s_[-1:], np.s_[:]):
         wrong = pes.copy()
-        wrong[bad] = n
-        with pytest.raises(UsageError, match=f"pe={n} is out of range"):
+        wrong[bad] = N
+        with pytest.raises(UsageError, match=f"pe={N} is out of range"):
             count_in_parallel(word, wrong)
 
 
