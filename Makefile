@@ -2,10 +2,12 @@ PYTHON ?= python3
 BIN = .venv/bin
 PIP = $(BIN)/pip --disable-pip-version-check --quiet
 
-.PHONY: install lint test clean
+.PHONY: install demo lint test test-slow soak check-install bench bench-wide clean
+
+install: .venv/installed .venv/compiled
 
 .venv/installed: setup.cfg setup.py pyproject.toml
-	@echo "Installing into .venv and compiling; this takes a minute or two."
+	@echo "Installing into .venv and compiling. This takes a few minutes, once."
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install --editable '.[mpich,dev]' 2>&1
 	@touch $@ .venv/compiled
@@ -14,7 +16,8 @@ PIP = $(BIN)/pip --disable-pip-version-check --quiet
 	@$(BIN)/python setup.py --quiet build_ext --inplace 2>&1
 	@touch $@
 
-install: .venv/installed .venv/compiled
+demo: install
+	@$(BIN)/pyshmem run -n 4 examples/distributed_transpose.py
 
 lint: install
 	$(BIN)/ruff check .
@@ -24,6 +27,28 @@ lint: install
 test: install
 	$(BIN)/pytest -q
 
+test-slow: install
+	$(BIN)/pytest -q --slow -m slow
+
+soak: install
+	SOAK_OPERATIONS=$${SOAK_OPERATIONS:-1000000} $(BIN)/pytest -v -s --slow tests/jobs/soak
+
+check-install: install
+	tests/install/check
+
+.venv/peers: | install
+	$(PIP) install 'torch==2.13.0'
+	if command -v oshcc >/dev/null; then \
+		$(PYTHON) -m venv .venv-shmem4py && .venv-shmem4py/bin/pip --quiet install numpy shmem4py; fi
+	touch $@
+
+bench: install .venv/peers
+	@for name in host startup programs kernels device nodes checking; do $(BIN)/python benchmarks/$$name.py || exit; done
+
+bench-wide: install .venv/peers
+	@$(BIN)/python benchmarks/host.py --wide
+	@$(BIN)/python benchmarks/calls.py
+
 clean:
-	rm -rf .venv build dist *.egg-info
+	rm -rf .venv .venv-shmem4py build dist *.egg-info
 	find pyshmem collectives -name '*.so' -delete

@@ -47,13 +47,16 @@ extensions = [
     if re.search(r"^(import|from) cython\b", path.read_text(encoding="utf-8"), re.MULTILINE)
 ]
 
-setup(
-    packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
-    ext_modules=cythonize(
-        extensions,
-        build_dir="build/cython",
-        include_path=[".", str(LINKS)],
-        compiler_directives=DIRECTIVES,
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+# Cython's worker processes may import this file.
+if __name__ == "__main__":
+    setup(
+        packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
+        ext_modules=cythonize(
+            extensions,
+            build_dir="build/cython",
+            include_path=[".", str(LINKS)],
+            compiler_directives=DIRECTIVES,
+            nthreads=os.cpu_count(),
+        ),
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

@@ -201,6 +201,8 @@ class Team(TeamRef):
             with Meeting(self.slot, "destroy") as meeting:
                 teams.destroy(meeting, self.slot)
             teams.discard(self.slot)
+        elif not self.generation and self is not TEAM_WORLD and self is not TEAM_SHARED:
+            self.slot = -1
 
     def __enter__(self) -> Team:
         return self
@@ -227,7 +229,8 @@ class Team(TeamRef):
     def __reduce__(self) -> Any:
         if self.generation or self.slot < 0:
             raise UsageError("a team belongs to one job and cannot be pickled; split it inside the function")
-        return "TEAM_WORLD" if self.slot == WORLD_HANDLE else "TEAM_SHARED"
+        original = TEAM_WORLD if self.slot == WORLD_HANDLE else TEAM_SHARED
+        return repr(self) if self is original else (Team, (original,))
 
     def __repr__(self) -> str:
         if not self:
@@ -273,9 +276,8 @@ class Ctx(Context):
         return made
 
     def get_team(self) -> Team:
-        """The context's team; ``TEAM_INVALID`` for an invalid context. Not collective; nothing need be symmetric."""
-        if not self:
-            return Team()
+        """The context's team. Not collective; nothing need be symmetric."""
+        context_number(self, "get_team")
         return predefined(self.team.slot) if self.team.slot <= SHARED_HANDLE else team_at(self.team.slot)
 
     def fence(self) -> None:
@@ -300,6 +302,8 @@ class Ctx(Context):
             transfer.quiet(self.number, "destroy")
             lifecycle.session("destroy").teams.contexts[self.team.slot].discard(self.number)
             self.team.point_at(-1)
+        elif self is not CTX_DEFAULT:
+            self.team = Team()
 
     def __enter__(self) -> Ctx:
         return self

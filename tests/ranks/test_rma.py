@@ -137,9 +137,9 @@ def test_contexts_count_in_their_team(symmetric):
         shmem.put(array[1:], ME, ME, ctx=orphan)
     shmem.sync_all()
     assert array[1] == N - 1 - ME
-    for dead in (ctx, orphan, shmem.CTX_INVALID):
+    for dead in (ctx, orphan, shmem.CTX_INVALID, shmem.Ctx(shmem.CTX_DEFAULT)):
         dead.destroy()
-        assert not dead and not dead.get_team()
+        assert not dead
         with pytest.raises(UsageError, match="context"):
             shmem.quiet(dead)
     shmem.CTX_DEFAULT.destroy()

@@ -189,6 +189,9 @@ def test_the_invalid_team():
 def test_predefined_teams_outlive_destroy():
     for team in (WORLD, shmem.TEAM_SHARED):
         team.destroy()
+        with shmem.Team(team) as alias:
+            assert alias == team
+        assert not alias
         check(team, list(team.pes))
     assert (WORLD.pes, WORLD.handle, device.my_pe(), device.n_pes()) == (tuple(range(N)), device.TEAM_WORLD, ME, N)
     with pytest.raises(ValueError, match="read-only"):
