@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyshmem.core import pool, state, translate
 from pyshmem.core.exchange import Meeting
 from pyshmem.core.observer import Observer
 from pyshmem.core.route import Route, mpi_lock
 from pyshmem.core.transfer import Direct
-from pyshmem.errors import RaceError
+from pyshmem.errors import RaceError, UsageError
 from pyshmem.runtime import node, waits
 from pyshmem.runtime.alarm import Alarm
 from pyshmem.runtime.board import Board, Word
@@ -19,9 +19,11 @@ from pyshmem.runtime.heap import Heap
 from pyshmem.runtime.monitor import Monitor
 from pyshmem.runtime.teams import TeamPool
 
-# Between the PEs' last words and the kill, in seconds. A trace takes longer to write than output does to flush.
+if TYPE_CHECKING:
+    from pyshmem.check.recorder import Recorder
+
+# Between the PEs' last words and the kill, in seconds.
 LAST_WORDS = 0.3
-LAST_WORDS_WHEN_TRACING = 2.0
 
 
 class Session:
@@ -56,10 +58,7 @@ class Session:
             self.route = Delay(self.route, self.pe, settings.delay)
         self.observer: Observer | None = None
         if settings.check or settings.trace:
-            from pyshmem.check.recorder import Recorder
-
-            stamp = functools.partial(self.board.count, Word.STAMP)
-            self.route = self.observer = Recorder(self.route, self.pe, self.n_pes, settings, self.comm, stamp)
+            self.route = self.observer = self.start_recorder()
 
         self.heap = Heap(self.node, self.pe, self.observer, expose)
         self.teams = TeamPool(self.pe, self.n_pes, self.node.pes, self.route, self.observer)
@@ -68,6 +67,24 @@ class Session:
         self.start_monitor()
         state.connect(self.route, self.transport, self.observer)
 
+    def start_recorder(self) -> Recorder:
+        """Collective. A trace's path may be bad on some nodes only, and then all must refuse it."""
+        from pyshmem.check.recorder import Recorder
+
+        refusal = None
+        try:
+            stamp = functools.partial(self.board.count, Word.STAMP)
+            recorder = Recorder(self.route, self.pe, self.n_pes, self.settings, self.comm, stamp)
+        except UsageError as error:
+            refusal = error
+        with mpi_lock:
+            refusal = next(filter(None, self.comm.allgather(refusal)), None)
+        if refusal is not None:
+            self.route.close()
+            self.comm.Free()
+            raise refusal
+        return recorder
+
     def start_monitor(self) -> None:
         self.monitor = Monitor(self.alarm, self.route, self.settings.timeout, self.started, self.kill)
 
@@ -75,9 +92,8 @@ class Session:
         if self.observer:
             notice = self.alarm.notice
             self.observer.abandon(self.failure or (notice.error("exit") if notice else None))
-        time.sleep(LAST_WORDS_WHEN_TRACING if self.settings.trace else LAST_WORDS)
         # Every Abort prints a line, so the others give PE 0 the first turn.
-        time.sleep(LAST_WORDS if self.pe else 0)
+        time.sleep(LAST_WORDS * (2 if self.pe else 1))
         self.comm.Abort(status)
 
     def gather(self, call: str, doing: str, site: tuple[str, int], payload: bytes = b"") -> list[bytes]:

@@ -59,7 +59,12 @@ VARIABLES = {
     "nodes": Variable(
         "PYSHMEM_NODES", parse_count, "a number from 1 up", "divide the PEs into this many pretend nodes"
     ),
-    "trace": Variable("PYSHMEM_TRACE", os.path.abspath, "a file name", "write a timeline to this file"),
+    "trace": Variable(
+        "PYSHMEM_TRACE",
+        lambda text: os.path.abspath(os.path.expanduser(text)),
+        "a file name",
+        "write a timeline to this file",
+    ),
     "timeout": Variable(
         "PYSHMEM_TIMEOUT",
         parse_seconds,
