@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "run": ("run_program", "run a Python program on N PEs"),
     "teams": ("draw_teams", "draw the teams that a chain of splits makes, without MPI"),
     "view": ("view", "turn a trace into a timeline for the browser"),
+    "learn": ("learn", "learn SHMEM by mending small programs"),
 }
 
 DESCRIPTION = "Run, inspect and debug SHMEM programs. A PE is one process of a job."
