@@ -19,7 +19,7 @@ mpi = declare(Library)
 
 # In the order of Library's first fields.
 FUNCTIONS = (
-    *("Put", "Get", "Rget", "Accumulate", "Fetch_and_op", "Compare_and_swap", "Win_flush", "Win_flush_local"),
+    *("Put", "Get", "Rput", "Rget", "Accumulate", "Fetch_and_op", "Compare_and_swap", "Win_flush"),
     *("Isend", "Irecv", "Iprobe", "Test", "Ibcast", "Iallgather", "Iallgatherv", "Ialltoallv"),
 )
 

@@ -12,12 +12,12 @@ cdef struct Status:
 cdef struct Library:
     int (*Put)(void*, int, Handle, int, Size, int, Handle, Handle) noexcept nogil
     int (*Get)(void*, int, Handle, int, Size, int, Handle, Handle) noexcept nogil
+    int (*Rput)(void*, int, Handle, int, Size, int, Handle, Handle, Handle*) noexcept nogil
     int (*Rget)(void*, int, Handle, int, Size, int, Handle, Handle, Handle*) noexcept nogil
     int (*Accumulate)(void*, int, Handle, int, Size, int, Handle, Handle, Handle) noexcept nogil
     int (*Fetch_and_op)(void*, void*, Handle, int, Size, Handle, Handle) noexcept nogil
     int (*Compare_and_swap)(void*, void*, void*, Handle, int, Size, Handle) noexcept nogil
     int (*Win_flush)(int, Handle) noexcept nogil
-    int (*Win_flush_local)(int, Handle) noexcept nogil
     int (*Isend)(void*, int, Handle, int, int, Handle, Handle*) noexcept nogil
     int (*Irecv)(void*, int, Handle, int, int, Handle, Handle*) noexcept nogil
     int (*Iprobe)(int, int, Handle, int*, Status*) noexcept nogil
@@ -31,7 +31,7 @@ cdef struct Library:
 
 # What this PE has under way to one target.
 cdef struct Link:
-    uint64_t contexts  # a bit for each context, modulo 63, with operations that no flush has followed
+    uint64_t contexts  # a bit for each context, modulo 64, with operations that no flush has followed
     bint unsent        # no probe has followed the last operation
     bint probing
     Handle probe

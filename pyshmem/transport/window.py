@@ -2,6 +2,7 @@
 
 An operation *opens* the link to its target, and a flush closes it. MPI may hold an operation back until the flush, so
 a poll sends a *probe* after it: a one-byte get with a request, which MPI must start and which we can wait for politely.
+MPI_Win_flush_local is never used: in Open MPI 4 it also waits for what it holds back for other targets, for ever.
 """
 
 from __future__ import annotations
@@ -32,11 +33,10 @@ from cython.cimports.pyshmem.transport.records import (
 from pyshmem.core.route import mpi_lock
 from pyshmem.transport import library
 
-YIELDS_BEFORE_SLEEP = declare(cython.int, 1000)
+TRIES_BEFORE_YIELD = declare(cython.int, 200)
+TRIES_BEFORE_SLEEP = declare(cython.int, 20_000)
 NAP_MICROSECONDS = declare(cython.int, 50)
 PROBED_OFFSET = declare(Size, 64)
-# The bit that no context has. It keeps a link open while a blocking fetch waits for its probe.
-FETCHING = declare(uint64_t, cast(uint64_t, 1) << 63)
 
 window = declare(Handle)
 silent = declare(Handle)
@@ -97,7 +97,7 @@ class Window:
 
 
 def bit_of(ctx: int64_t) -> uint64_t:
-    return cast(uint64_t, 1) << (cast(uint64_t, ctx) % 63)
+    return cast(uint64_t, 1) << (ctx & 63)
 
 
 @cython.cfunc
@@ -147,7 +147,7 @@ def issue(pe: cython.int, update: pointer[Atomic], old: p_void) -> cython.void:
 @cython.exceptval(check=False)
 def flush(pe: cython.int) -> cython.void:
     """Under the lock. Close an open link: complete its operations, and then the signals that waited for them."""
-    global n_deferred
+    global n_open, n_deferred
     link: pointer[Link] = address(links[pe])
     mpi.Win_flush(pe, window)
     if link.signals:
@@ -161,15 +161,6 @@ def flush(pe: cython.int) -> cython.void:
                 deferred[kept] = deferred[position]
                 kept += 1
         n_deferred = kept
-    close(pe)
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def close(pe: cython.int) -> cython.void:
-    global n_open
-    link: pointer[Link] = address(links[pe])
     while link.probing and not finished(address(link.probe)):
         pass
     n_open -= 1
@@ -181,40 +172,32 @@ def close(pe: cython.int) -> cython.void:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def await_answer(pe: cython.int) -> cython.void:
-    """Under the lock, which it lets go of meanwhile. A flush spins, and may be keeping its target from the core."""
-    if not job.crowded or pe == job.pe:
-        return
-    tries: cython.int = 0
-    # What other threads issue meanwhile is no reason to go on waiting.
-    for _ in range(1 + links[pe].probing):
-        push(pe)
-        while links[pe].probing and not finished(address(links[pe].probe)):
-            lock.release()
-            tries += 1
-            if tries < YIELDS_BEFORE_SLEEP:
-                sched_yield()
-            else:
-                usleep(NAP_MICROSECONDS)
-            lock.acquire()
+def pause(tries: cython.int) -> cython.void:
+    """Under the lock, which it lets go of meanwhile."""
+    lock.release()
+    if tries > TRIES_BEFORE_SLEEP:
+        usleep(NAP_MICROSECONDS)
+    elif job.crowded or tries > TRIES_BEFORE_YIELD:
+        sched_yield()
+    lock.acquire()
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def follow(contexts: uint64_t, pe: cython.int, pace: Pace, fetches: cython.bint) -> cython.void:
-    """Under the lock, straight after an operation. One whose answer has come leaves nothing to flush."""
-    if pace != AWAITED or not fetches:
-        note(contexts, pe)
-    elif job.crowded and pe != job.pe:
-        note(FETCHING, pe)
-    if pace == PROMPT:
-        push(pe)
-    elif pace == AWAITED:
-        await_answer(pe)
-        mpi.Win_flush_local(pe, window)
-        if links[pe].contexts == FETCHING:
-            close(pe)
+def settle(contexts: uint64_t, pe: cython.int) -> cython.void:
+    """Under the lock. Flush a link if these contexts have used it."""
+    link: pointer[Link] = address(links[pe])
+    tries: cython.int = 0
+    # A flush spins, and would keep its target from the core; once a probe is answered, it has little to wait for.
+    if job.crowded and pe != job.pe and link.contexts & contexts:
+        for _ in range(1 + link.probing):
+            push(pe)
+            while link.probing and not finished(address(link.probe)):
+                tries += 1
+                pause(tries)
+    if link.contexts & contexts:
+        flush(pe)
 
 
 def transfer(
@@ -228,18 +211,35 @@ def transfer(
     pace: Pace,
 ) -> cython.void:
     """A put or a get. ``layout`` is the remote side's datatype, or 0 if it is contiguous."""
+    count: cython.int = 1 if layout else nbytes
+    layout = layout if layout else mpi.BYTE
+    request: Handle = 0
+    tries: cython.int = 0
     lock.acquire()
-    start = mpi.Put if way == records.PUT else mpi.Get
-    start(data, nbytes, mpi.BYTE, pe, offset, 1 if layout else nbytes, layout if layout else mpi.BYTE, window)
-    follow(contexts, pe, pace, way == records.GET)
+    if way == records.PUT or pace != AWAITED:
+        note(contexts, pe)
+    if pace == AWAITED:
+        (mpi.Rput if way == records.PUT else mpi.Rget)(
+            data, nbytes, mpi.BYTE, pe, offset, count, layout, window, address(request)
+        )
+        while not finished(address(request)):
+            tries += 1
+            pause(tries)
+    else:
+        (mpi.Put if way == records.PUT else mpi.Get)(data, nbytes, mpi.BYTE, pe, offset, count, layout, window)
+        if pace == PROMPT:
+            push(pe)
     lock.release()
 
 
 def atomic(contexts: uint64_t, pe: cython.int, update: pointer[Atomic], old: p_void, pace: Pace) -> cython.void:
-    """``update`` must last as long as the operation does. ``old`` may be NULL unless that is awaited."""
+    """``update`` must last as long as the operation does. ``old`` may be NULL."""
     lock.acquire()
     issue(pe, update, old)
-    follow(contexts, pe, pace, True)
+    note(contexts, pe)
+    # To have the old value is not enough, as the target may send it before it stores the new one.
+    if pace == AWAITED:
+        settle(contexts, pe)
     lock.release()
 
 
@@ -271,10 +271,7 @@ def poll() -> cython.void:
 
 def complete(contexts: uint64_t, pe: cython.int) -> cython.void:
     lock.acquire()
-    if links[pe].contexts & contexts:
-        await_answer(pe)
-    if links[pe].contexts & contexts:
-        flush(pe)
+    settle(contexts, pe)
     lock.release()
 
 
@@ -287,10 +284,7 @@ def complete_all(contexts: uint64_t) -> cython.bint:
     # A link that another thread closes is replaced by the last one, so going down misses none.
     place: cython.int = n_open - 1
     while place >= 0:
-        pe: cython.int = opened[place]
-        lock.release()
-        complete(contexts, pe)
-        lock.acquire()
+        settle(contexts, opened[place])
         place = min(place, n_open) - 1
     idle: cython.bint = n_open == 0
     lock.release()
