@@ -14,8 +14,8 @@ from mpi4py import MPI
 
 from pyshmem import device, shmem
 
-ROUNDS = 9
-SAMPLE_SECONDS = 0.01
+ROUNDS = 31
+SAMPLE_SECONDS = 0.0005
 WORDS = 8192
 COMM = MPI.COMM_WORLD
 Loop = Callable[..., Any]
@@ -160,7 +160,7 @@ def nanoseconds(loops: list[Loop], arguments: tuple[Any, ...]) -> list[float]:
     for loop in loops:
         seconds(loop, 1, arguments)
         times = 16
-        while seconds(loop, times, arguments) < SAMPLE_SECONDS:
+        while min(seconds(loop, times, arguments) for _ in range(3)) < SAMPLE_SECONDS:
             times *= 2
         counts.append(times)
     turns = list(zip(loops, counts, strict=True))

@@ -39,6 +39,11 @@ def caller() -> tuple[str, int]:
     if _current.call.endswith(")"):
         file, _, line = _current.call.partition(" (")[2][:-1].rpartition(":")
         return file, int(line)
+    return python_line()
+
+
+def python_line() -> tuple[str, int]:
+    """Where the program's Python code is. Outside a call, ``caller`` may still give a line of the last kernel."""
     frame = user_frame(sys._getframe())
     return frame.f_code.co_filename, frame.f_lineno
 

@@ -44,15 +44,15 @@ def install() -> None:
     compile_alone, key_alone, ours = Dispatcher.compile, Cache._index_key, fingerprint()
 
     @functools.wraps(compile_alone)
-    def compile_in_turn(dispatcher: Any, signature: Any) -> Any:
+    def compile_in_turn(dispatcher: Any, sig: Any) -> Any:
         """The first PE compiles, and the rest load. PEs that saved at once could also mix up their entries."""
         with global_compiler_lock:
             if _locked or (folder := dispatcher.stats.cache_path) is None:
-                return compile_alone(dispatcher, signature)
+                return compile_alone(dispatcher, sig)
             # Numba's first refresh is slow, and the PEs need not take turns at it.
             dispatcher.targetctx.refresh()
             with folder_lock(folder):
-                return compile_alone(dispatcher, signature)
+                return compile_alone(dispatcher, sig)
 
     Dispatcher.compile = compile_in_turn
     Cache._index_key = lambda *arguments: (*key_alone(*arguments), ours)

@@ -128,8 +128,8 @@ def test_a_kernel_that_waits_or_polls_learns_of_failures(job, gil, nodes):
 
 
 THROUGH_PTR = """
-import sys
 import numba
+from mpi4py import MPI
 from pyshmem import device, shmem
 
 @numba.njit(cache=True)
@@ -144,9 +144,8 @@ if me == 0:
 elif me == 2:
     shmem.signal_wait_until(signal, "==", 1)
     print(shmem.g(data[7:8], 1))
-    shmem.signal_set(signal, 1, 1)
-else:
-    shmem.signal_wait_until(signal, "==", 1)
+# The checker takes this for PE 1's own work, during which its array has changed.
+MPI.COMM_WORLD.Barrier()
 shmem.barrier_all()
 """
 
