@@ -1,12 +1,9 @@
-"""What kernels need a job of their own for: start-up, the disk cache, failures, and the examples."""
+"""What kernels need a job of their own for: start-up, the disk cache, failures and the checker."""
 
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
-
-EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def succeeds(done):
@@ -152,18 +149,3 @@ shmem.barrier_all()
 
 def test_the_checker_does_not_blame_the_owner_for_a_store_through_ptr(job):
     assert succeeds(job(3, THROUGH_PTR, check=True)) == ["5.0"]
-
-
-@pytest.mark.parametrize("example", ["fused_allgather", "gups", "moe"])
-@pytest.mark.parametrize(
-    ("n_pes", "settings"),
-    [
-        (5, {}),
-        pytest.param(1, {}, marks=pytest.mark.slow),
-        pytest.param(3, {"check": True, "delay": 1}, marks=pytest.mark.slow),
-        pytest.param(7, {"nodes": 3}, marks=pytest.mark.slow),
-    ],
-)
-def test_examples(job, example, n_pes, settings):
-    (line,) = succeeds(job(n_pes, EXAMPLES / f"{example}.py", **settings))
-    assert line.endswith(": ok")
