@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -15,6 +17,7 @@ SUBCOMMANDS = {
     "teams": ("draw_teams", "draw the teams that a chain of splits makes, without MPI"),
     "view": ("view", "turn a trace into a timeline for the browser"),
     "learn": ("learn", "learn SHMEM by mending small programs"),
+    "doctor": ("doctor", "check that jobs can run on this machine"),
 }
 
 DESCRIPTION = "Run, inspect and debug SHMEM programs. A PE is one process of a job."
@@ -48,4 +51,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"pyshmem {words[0]}: {error}", file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        return 130
+        return 128 + signal.SIGINT
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE

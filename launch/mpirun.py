@@ -14,7 +14,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pyshmem.errors import ShmemError, UsageError
+from pyshmem.errors import ShmemError
 from pyshmem.runtime import mpi
 from pyshmem.runtime.settings import VARIABLES
 
@@ -99,14 +99,6 @@ def launcher() -> Launcher:
         f"mpi4py loads {loaded.name} from {loaded.path}, but no mpirun of that MPI is beside it or on the PATH. "
         f"Install one (`apt install {package}`), or run `pip install mpich`, which brings a library and its launcher."
     )
-
-
-def job_size(n_pes: Any, call: str) -> int:
-    from pyshmem.teams import MAX_PES, whole
-
-    if not 1 <= (count := whole(n_pes, call, "n_pes")) <= MAX_PES:
-        raise UsageError(f"{call}: n_pes={count} is out of range; a job has 1 to {MAX_PES} PEs")
-    return count
 
 
 def variables(settings: Mapping[str, object]) -> dict[str, str]:

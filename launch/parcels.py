@@ -20,7 +20,7 @@ import cloudpickle
 
 from pyshmem.errors import ShmemError, UsageError
 
-TASK, FAILURE = "task", "failure"
+TASK, FAILURE, CRASH = "task", "failure", ".crash"
 JOB_BOUND = {"Team": "a team", "Ctx": "a context", "Lock": "a lock", "Block": "a symmetric array"}
 
 # cloudpickle has one list of the modules that travel by value.

@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import re
 import selectors
 import signal
 import subprocess
@@ -14,12 +15,22 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
+from pyshmem.errors import DeadlockError
 from pyshmem.launch.mpirun import Command
 
 PR_SET_PDEATHSIG = 1
 # In seconds.
 STOP_WITHIN = 3.0
 POLL = 0.1
+# The PEs keep the time limit themselves, from when they have started. These cover the time when they cannot.
+START_WITHIN, START_EACH_WITHIN = 20, 1
+
+# What Open MPI adds to every non-zero status. It names whichever PE left first, which is seldom the one that failed.
+BOILERPLATE = re.compile(
+    r"-{74}\n(Primary job  ?terminated normally|\S+ detected that one or more processes exited with non-zero)"
+    r".*?\n-{74}\n",
+    re.DOTALL,
+)
 
 PIPED = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -52,9 +63,9 @@ def relay(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: floa
     deadline = time.monotonic() + (timeout or float("inf"))
     with selectors.DefaultSelector() as selector:
         for pipe, sink in ((launcher.stdout, out), (launcher.stderr, err)):
-            assert pipe is not None
-            decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-            selector.register(pipe, selectors.EVENT_READ, (decoder, sink))
+            if pipe is not None:
+                decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
+                selector.register(pipe, selectors.EVENT_READ, (decoder, sink))
         while selector.get_map():
             ended = launcher.poll() is not None
             ready = selector.select(POLL)
@@ -65,8 +76,20 @@ def relay(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: floa
             for key, _ in ready:
                 decoder, sink = key.data
                 chunk = os.read(key.fd, 1 << 16)
-                if text := decoder.decode(chunk, final=not chunk):
+                if text := BOILERPLATE.sub("", decoder.decode(chunk, final=not chunk)):
                     sink(text)
                 if not chunk:
                     selector.unregister(key.fileobj)
     return launcher.wait()
+
+
+def follow(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: float | None, n_pes: int) -> int:
+    """``relay``, for a job whose own time limit is ``timeout``."""
+    limit = timeout and timeout + START_WITHIN + START_EACH_WITHIN * n_pes
+    try:
+        return relay(launcher, out, err, limit)
+    except subprocess.TimeoutExpired:
+        raise DeadlockError(
+            f"timeout: the job was still running after {limit:g} s, before starting pyshmem or after finalizing it. "
+            "`pyshmem doctor` checks that MPI can start."
+        ) from None

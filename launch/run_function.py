@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import pickle
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -12,8 +11,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from pyshmem.core import wording
-from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.errors import PeerFailedError, UsageError
 from pyshmem.launch import mpirun, parcels, processes
+from pyshmem.runtime.settings import Settings
+from pyshmem.teams import MAX_PES, whole
 
 Result = TypeVar("Result")
 
@@ -22,8 +23,6 @@ BOOT = (
     "import sys; _, folder, *sys.path = sys.argv; del sys.argv[1:]; "
     "from pyshmem.launch.worker import main; main(folder)"
 )
-# The PEs keep the time limit themselves, from when they have started. These seconds cover a job that never starts.
-START_WITHIN, START_EACH_WITHIN = 30, 2
 
 
 def run(
@@ -47,31 +46,39 @@ def run(
     __tracebackhide__ = True
     if not callable(fn):
         raise TypeError(f"launch.run: fn must be a function, not {type(fn).__name__}; write launch.run(fn, n_pes)")
-    n_pes = mpirun.job_size(n_pes, "launch.run")
+    if not 1 <= (n_pes := whole(n_pes, "launch.run", "n_pes")) <= MAX_PES:
+        raise UsageError(f"launch.run: n_pes={n_pes} is out of range; a job has 1 to {MAX_PES} PEs")
     task, classes = parcels.pack_task(fn, args)
     with tempfile.TemporaryDirectory(prefix="pyshmem-") as name:
         folder = Path(name)
         (folder / parcels.TASK).write_bytes(task)
         program = [sys.executable, "-c", BOOT, folder, *sys.path]
         command = mpirun.command(n_pes, program, timeout=timeout, check=check, delay=delay, nodes=nodes, trace=trace)
-        status = supervise(command, timeout and float(timeout) + START_WITHIN + START_EACH_WITHIN * n_pes)
+        settings = Settings.read(command.environment)
+        # In a session of its own, the launcher hears of an interrupt once, from us.
+        with processes.started(command, start_new_session=True, **processes.PIPED) as launcher:
+            # Through sys.stdout, which is what a notebook shows and pytest captures.
+            sinks = processes.writer(sys.stdout), processes.writer(sys.stderr)
+            status = processes.follow(launcher, *sinks, settings.timeout, n_pes)
+        replies = [folder / str(pe) for pe in range(n_pes)]
         if (folder / parcels.FAILURE).exists():
             raise pickle.loads((folder / parcels.FAILURE).read_bytes()).error(classes)
-        replies = [folder / str(pe) for pe in range(n_pes)]
-        missing = [pe for pe, reply in enumerate(replies) if not reply.exists()]
-        if status or missing:
-            unfinished = f" before {wording.pes(missing)} had returned" if missing else ""
-            raise PeerFailedError(f"launch.run: the job ended with status {status}{unfinished}")
+        if status or not all(reply.exists() for reply in replies):
+            raise unexplained(status, replies)
         return [parcels.ReplyUnpickler(reply.read_bytes(), classes).load() for reply in replies]
 
 
-def supervise(command: mpirun.Command, limit: float | None) -> int:
-    with processes.started(command, **processes.PIPED) as launcher:
-        try:
-            # Through sys.stdout, which is what a notebook shows and pytest captures.
-            return processes.relay(launcher, processes.writer(sys.stdout), processes.writer(sys.stderr), limit)
-        except subprocess.TimeoutExpired:
-            raise DeadlockError(
-                f"launch.run: after {limit:g} s the job had neither ended nor said where it was; "
-                "`pyshmem doctor` checks that MPI can start"
-            ) from None
+def unexplained(status: int, replies: list[Path]) -> PeerFailedError:
+    """For a job that ended with no exception."""
+    missing = [pe for pe, reply in enumerate(replies) if not reply.exists()]
+    text = f"launch.run: the job ended with status {status}"
+    text += f" before {wording.pes(missing)} had returned" if missing else ""
+    culprit = missing[0] if len(missing) == 1 else None
+    for pe, reply in enumerate(replies):
+        crash = reply.with_suffix(parcels.CRASH)
+        if crash.exists() and (stack := crash.read_text(errors="replace").partition("\nExtension modules")[0].strip()):
+            text, culprit = f"launch.run: PE {pe} crashed. {stack}", pe
+            break
+    error = PeerFailedError(text)
+    vars(error)["pe"] = culprit
+    return error

@@ -3,25 +3,119 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
+import os
+import re
+import shlex
+import signal
+import subprocess
 import sys
+from types import FrameType
+from typing import Any
 
+from pyshmem.errors import UsageError
 from pyshmem.launch import mpirun, processes
-from pyshmem.runtime.settings import VARIABLES
+from pyshmem.runtime.settings import VARIABLES, Settings, parse_count
+
+USAGE = "pyshmem run -n N [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
+DESCRIPTION = """\
+Run N copies of a Python program as one job. Each copy is a PE, and learns
+its number from shmem.my_pe(). N may be more than the number of cores.
+
+The launcher is the mpirun that belongs to mpi4py's MPI library. The exit
+status is the job's. An exception or a deadlock on any PE ends the job with
+one report."""
+EPILOG = """\
+examples:
+  pyshmem run -n 4 app.py in.npy         what follows the script is its own
+  pyshmem run -n 4 --prefix app.py       see which PE printed each line
+  pyshmem run -n 4 --check app.py        find a missing barrier, fence or quiet
+  pyshmem run -n 4 --delay 1 app.py      make such a bug give a wrong result
+  pyshmem run -n 4 --timeout 10 app.py   see where a job that spins has got to
+  pyshmem run -n 4 -m pytest --with-mpi  run each test on every PE
+
+Under a plain mpirun, set the variable that an option names."""
 
 SWITCHES = {"check": None, "delay": "SEED", "nodes": "K", "trace": "FILE", "timeout": "S"}
+PREFIX_OPTIONS = {mpirun.OPEN_MPI: ["--tag-output"], mpirun.MPICH: ["-prepend-pattern", "[%r] "]}
+OPEN_MPI_TAG = re.compile(r"^\[[^,\n]+,(\d+)\]<std(?:out|err)>:", re.MULTILINE)
+# The seconds that a launcher has to act on a signal that it probably got too. A second would cut its clean-up short.
+SIGNAL_TAKES = 2.0
+
+
+class Signalled(BaseException):
+    """Its argument is the signal's number."""
+
+
+def pe_count(text: str) -> int:
+    try:
+        return parse_count(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a number of PEs; give a whole number from 1 up") from None
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("-n", "-np", "--n-pes", type=int, required=True, metavar="N", help="the number of PEs")
+    parser.usage, parser.description, parser.epilog = USAGE, DESCRIPTION, EPILOG
+    parser.add_argument("-n", "-np", dest="n_pes", type=pe_count, required=True, metavar="N", help="the number of PEs")
     for field, metavar in SWITCHES.items():
-        kind = {"metavar": metavar} if metavar else {"action": "store_true"}
-        parser.add_argument(f"--{field}", help=VARIABLES[field].help, **kind)  # type: ignore[arg-type]
+        kind: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true"}
+        parser.add_argument(f"--{field}", help=f"{VARIABLES[field].help} ({VARIABLES[field].name})", **kind)
+    parser.add_argument("--prefix", action="store_true", help="start each line of output with its PE, as in [3]")
+    parser.add_argument("--dry-run", action="store_true", help="print the launcher's command line and stop")
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="the script and its arguments")
+    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+
+
+def program(args: argparse.Namespace) -> list[str]:
+    """Python's arguments. A mistake is named here once, and not by every PE."""
+    if args.module:
+        return ["-m", *args.module, *args.script]
+    words = args.script[args.script[:1] == ["--"] :]
+    if not words:
+        raise UsageError(f"there is nothing to run; write {USAGE}")
+    if not os.path.exists(words[0]):
+        remedy = "leave it out, and give the script" if words[0].startswith("python") else "for a module, use -m"
+        raise UsageError(f"there is no file {words[0]!r}; {remedy}")
+    return ["--", *words] if words[0].startswith("-") else words
+
+
+def as_typed(command: mpirun.Command) -> str:
+    added = [f"{name}={value}" for name, value in command.environment.items() if os.environ.get(name) != value]
+    return shlex.join(["env", *added, *command.argv])
+
+
+def untagged(sink: processes.Sink) -> processes.Sink:
+    """Open MPI's prefix cannot be chosen, so it is rewritten."""
+    return lambda text: sink(OPEN_MPI_TAG.sub(r"[\1] ", text))
+
+
+def raise_signalled(number: int, frame: FrameType | None) -> None:
+    raise Signalled(number)
 
 
 def main(args: argparse.Namespace) -> int:
-    program = ["-m", *args.module, *args.program] if args.module else args.program
-    settings = {field: getattr(args, field) for field in SWITCHES}
-    with processes.started(mpirun.command(args.n_pes, [sys.executable, *program], **settings)) as launcher:
-        return launcher.wait()
+    options = PREFIX_OPTIONS[mpirun.launcher().family] if args.prefix else []
+    switches = {field: getattr(args, field) for field in SWITCHES}
+    command = mpirun.command(args.n_pes, [sys.executable, *program(args)], options=options, **switches)
+    settings = Settings.read(command.environment)
+    if args.dry_run:
+        print(as_typed(command))
+        return 0
+    if not sys.stdout.isatty():
+        # Open MPI gives each PE a terminal, on which pytest would use colours.
+        command.environment.setdefault("PY_COLORS", "0")
+    sinks = [processes.writer(stream) for stream in (sys.stdout, sys.stderr)]
+    out, err = map(untagged, sinks) if args.prefix else sinks
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, raise_signalled)
+    try:
+        with processes.started(command, stdout=subprocess.PIPE if args.prefix else None, stderr=subprocess.PIPE) as job:
+            try:
+                status = processes.follow(job, out, err, settings.timeout, args.n_pes)
+            except Signalled:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    processes.relay(job, out, err, SIGNAL_TAKES)
+                raise
+    except Signalled as signalled:
+        return 128 + signalled.args[0]
+    return status if status >= 0 else 128 - status

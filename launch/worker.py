@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import faulthandler
+import os
 import pickle
 from pathlib import Path
 
@@ -25,6 +27,8 @@ def main(folder_name: str) -> None:
     alarm.report = send
     try:
         running = lifecycle.start()
+        reply = folder / str(running.pe)
+        faulthandler.enable(os.open(reply.with_suffix(parcels.CRASH), os.O_WRONLY | os.O_CREAT), all_threads=False)
         with (folder / parcels.TASK).open("rb") as file:
             function, arguments, classes = parcels.unpack_task(file)
         try:
@@ -34,7 +38,7 @@ def main(folder_name: str) -> None:
                 raise
             error = PeerFailedError(f"PE {running.pe} called sys.exit({ending.code!r}) and returned no result")
             raise error.with_traceback(ending.__traceback__) from None
-        parcels.deliver(folder / str(running.pe), parcels.pack_reply(result, classes))
+        parcels.deliver(reply, parcels.pack_reply(result, classes))
     except SystemExit:
         raise
     except BaseException as error:

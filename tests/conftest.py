@@ -4,6 +4,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out unless --slow is given")
+    config.addinivalue_line("markers", "job(n_pes, program, ...): the job whose outcome the `done` fixture gives")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -25,15 +25,18 @@ from typing import Any, NoReturn
 import pyshmem
 from pyshmem.core import sites
 from pyshmem.core.status import fail_at_exit
-from pyshmem.errors import MismatchError, PeerFailedError, RaceError
+from pyshmem.errors import MismatchError, PeerFailedError, RaceError, ShmemError
 from pyshmem.runtime import alarm, lifecycle, mpi
 from pyshmem.runtime.alarm import Notice
 from pyshmem.runtime.monitor import HURRY
+from pyshmem.runtime.roll_call import roll_call
 
 INTERRUPTED = 130
 # Gives a PE whose own call was refused the time to report that, as it is the cause of the others' MismatchError.
 MISMATCH_YIELDS_FOR = 0.1
 LONGEST_SUMMARY = 4000
+# The seconds that a PE gives PE 0 to show an error that both have.
+FIRST_PE_SPEAKS_WITHIN = 10
 
 
 def summary(error: BaseException) -> str:
@@ -101,6 +104,7 @@ class Exits:
     def uncaught(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         running = lifecycle.current
         if error is self.common_error and mpi.launcher_rank():
+            let_first_pe_speak()
             raise SystemExit(1)
         if running is None or os.getpid() != self.process or hasattr(sys, "ps1") or sys.flags.inspect:
             self.previous_hook(kind, alarm.without_own_frames(error), trace)
@@ -151,6 +155,14 @@ def raised_by_all(error: Exception) -> Exception:
     return error
 
 
+def let_first_pe_speak() -> None:
+    """Open MPI's launcher kills the job at the first exit. Only a working MPI makes that wait for PE 0."""
+    MPI = mpi.module()
+    joined = MPI.Is_initialized() and not MPI.Is_finalized() and MPI.COMM_WORLD.size > 1
+    if "OMPI_COMM_WORLD_SIZE" in os.environ and not joined:
+        time.sleep(FIRST_PE_SPEAKS_WITHIN)
+
+
 def returned(frame: FrameType) -> bool:
     """Whether a finished frame ran to its end, so that any ``SystemExit`` on the way was caught."""
     return dis.opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
@@ -164,8 +176,9 @@ def guarding() -> Iterator[None]:
     """Around start-up."""
     installed = hooks()
     try:
-        yield
-    except Exception as error:
+        with roll_call():
+            yield
+    except ShmemError as error:
         raised_by_all(error)
         raise
     # MPI deletes the attributes of COMM_SELF first thing in MPI_Finalize, while it still works.

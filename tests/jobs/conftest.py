@@ -2,6 +2,7 @@ import subprocess
 import sys
 import tempfile
 import textwrap
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -35,3 +36,18 @@ def job(tmp_path_factory):
         return subprocess.CompletedProcess(command.argv, status, "".join(out), "".join(err))
 
     return run
+
+
+@pytest.fixture(scope="module")
+def marked_jobs(request, job):
+    """Most of a failing job's time is waiting, so a module's jobs run several at once."""
+    marks = {item: item.get_closest_marker("job") for item in request.session.items if item.path == request.path}
+    with ThreadPoolExecutor(4) as pool:
+        yield {item: pool.submit(job, *mark.args, **mark.kwargs) for item, mark in marks.items() if mark}
+        pool.shutdown(cancel_futures=True)
+
+
+@pytest.fixture
+def done(request, marked_jobs):
+    """The outcome of the job that the test's ``job`` mark describes, with the ``job`` fixture's arguments."""
+    return marked_jobs[request.node].result()
