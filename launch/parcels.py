@@ -101,8 +101,8 @@ class TaskPickler(cloudpickle.Pickler):
 
 
 def pack_task(function: Callable[..., Any], arguments: Sequence[Any]) -> tuple[bytes, list[type]]:
-    pickler = TaskPickler(file := io.BytesIO())
     with registering:
+        pickler = TaskPickler(file := io.BytesIO())
         try:
             pickler.dump((function, arguments))
             # A notebook's cells are in no file, and reports quote source lines.
