@@ -107,11 +107,12 @@ class History:
         """Each array, and the PEs that logged it."""
         self.freed: set[Array] = set()
         self._heaps = [Heap() for _ in range(trace.n_pes)]
+        self._in_row: set[int] = set()
         self._handles = [{WORLD: self.world} for _ in range(trace.n_pes)]
-        for pe, listed in trace.shared_teams.items():
-            members = tuple(listed)
-            shared = Team("TEAM_SHARED", members, "the PEs of one node")
-            self._handles[pe][SHARED] = self.world.children.setdefault((SHARED, members, ""), shared)
+        for members in trace.shared_teams:
+            shared = self.world.children[SHARED, members, ""] = Team("TEAM_SHARED", members, "the PEs of one node")
+            for pe in members:
+                self._handles[pe][SHARED] = shared
         self.meanings: list[Meaning] = [getattr(self, f"_{record.category}")(record) for record in trace.events]
 
     def _sides(self, record: Record) -> tuple[str, str, Array | None, Array | None]:
@@ -126,7 +127,7 @@ class History:
         text = f"Writes {size_text(args['bytes'])} from {here} to {there}."
         if "signal" in args:
             signal = self._heaps[record.pe].find(args["signal"])
-            text += f" Then {args['op']} {args['value']} on the signal{f' in {signal.name}' if signal else ''}."
+            text += f" Then signals: {args['op']} {args['value']}{f' on {signal.name}' if signal else ''}."
         return Meaning(text, remote, local)
 
     def _get(self, record: Record) -> Meaning:
@@ -190,6 +191,10 @@ class History:
         handles, handle, members = self._handles[record.pe], record.args["team"], tuple(record.args["members"])
         parent = handles.get(record.args["parent"], self.world)
         new = Team(f"team {handle}", members, record.name, record.at)
+        if record.name == "split_2d":
+            # Each PE joins its row, and then its column.
+            self._in_row ^= {record.pe}
+            new.origin = f"{'row' if record.pe in self._in_row else 'column'} of split_2d"
         team = handles[handle] = parent.children.setdefault((handle, members, record.at), new)
         return Meaning(f"Joins {_team_text(team)} as its PE {members.index(record.pe)}.")
 

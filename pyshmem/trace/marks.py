@@ -19,30 +19,37 @@ LONGEST_TEXT = 4000
 LONGEST_LINE = 300
 
 
-class Marks:
-    """Collects one PE's entries. Files are named from ``folder``, so that a trace says little about its machine."""
+class Sources:
+    """Names files from ``folder``, so that a trace says little about its machine, and keeps the lines it has named."""
 
-    def __init__(self, pe: int, folder: str) -> None:
-        self.pe = pe
-        self.prefix = os.path.join(folder, "")
-        self.entries: list[str] = []
-        self.sites: dict[Site, str] = {}
+    def __init__(self, folder: str) -> None:
+        self._prefix = os.path.join(folder, "")
+        self._labels: dict[Site, str] = {}
 
     def label(self, site: Site) -> str:
-        """``file:line``. The file gets the source around each site that was given a label."""
-        return self.sites.setdefault(site, f"{site[0].removeprefix(self.prefix)}:{site[1]}")
+        """``file:line``."""
+        return self._labels.setdefault(site, f"{site[0].removeprefix(self._prefix)}:{site[1]}")
 
-    def sources(self) -> list[str]:
+    def shorten(self, text: str) -> str:
+        return text.replace(f"at {self._prefix}", "at ")[:LONGEST_TEXT]
+
+    def entries(self) -> list[str]:
+        """The source around each site that has been given a label."""
         entries = []
-        for (file, line), label in self.sites.items():
+        for (file, line), label in self._labels.copy().items():
             first = max(line - CONTEXT_LINES, 1)
             if lines := linecache.getlines(file)[first - 1 : line + CONTEXT_LINES]:
                 text = [each.rstrip()[:LONGEST_LINE] for each in lines]
                 entries.append(chrome.metadata("source", at=label, first=first, lines=text))
         return entries
 
-    def _text(self, text: str) -> str:
-        return text.replace(f" {self.prefix}", " ")[:LONGEST_TEXT]
+
+class Marks:
+    """Collects one PE's entries. Times are nanoseconds from time 0."""
+
+    def __init__(self, pe: int, sources: Sources) -> None:
+        self.pe, self._label, self._text = pe, sources.label, sources.shorten
+        self.entries: list[str] = []
 
     def _add(self, category: str, name: str, pe: int, start: int, end: int | None, /, **args: Any) -> None:
         start = max(start, 0)
@@ -52,10 +59,10 @@ class Marks:
     def race(self, race: Race, zeros: Sequence[int]) -> None:
         sides = race.first, race.second
         place = self._text(race.place)
-        accounts = [f"PE {side.pe} {side.action}, at {self.label(side.site)}" for side in sides]
+        accounts = [f"PE {side.pe} {side.action}, at {self._label(side.site)}" for side in sides]
         text = "\n".join([f"Race on {place}", *accounts, f"Fix: {race.remedy}"])
         for side in sides:
-            self._add("race", "race", side.pe, side.time - zeros[side.pe], None, at=self.label(side.site), text=text)
+            self._add("race", "race", side.pe, side.time - zeros[side.pe], None, at=self._label(side.site), text=text)
 
     def limit(self, time: int, share: int) -> None:
         self._add("limit", "event limit", self.pe, time, None, events=share)
@@ -68,7 +75,7 @@ class Marks:
         error = self._text(f"{type(failure).__name__}: {failure}".removesuffix(": ")) if failure else ""
         cause = {"text": error, "account": self._text(account)} if deadlocked else {}
         for call, site, start in unfinished:
-            self._add("stuck" if deadlocked else "unfinished", call, self.pe, start, now, at=self.label(site), **cause)
+            self._add("stuck" if deadlocked else "unfinished", call, self.pe, start, now, at=self._label(site), **cause)
         # Nobody notes when an exception is raised, so its mark follows the PE's last call.
         time = max([last, *(call.start for call in unfinished)])
         if deadlocked:
@@ -79,4 +86,4 @@ class Marks:
 
     def _origin(self, failure: BaseException) -> dict[str, str]:
         frames = [(frame, line) for frame, line in traceback.walk_tb(failure.__traceback__) if not sites.is_own(frame)]
-        return {"at": self.label((frames[-1][0].f_code.co_filename, frames[-1][1]))} if frames else {}
+        return {"at": self._label((frames[-1][0].f_code.co_filename, frames[-1][1]))} if frames else {}

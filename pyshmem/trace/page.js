@@ -8,7 +8,7 @@ const {pes, tick, styles, events: columns, sources, traffic} = JSON.parse(byId("
 const MOST_DRAWN = 2500, BINS = 300, CLICK_PIXELS = 8, RED = styles.race.colour;
 const FONT = {family: getComputedStyle(document.body).fontFamily, size: 12, color: "#475069"};
 const CONFIG = {displayModeBar: false, responsive: true, doubleClick: false, showTips: false};
-const timeline = byId("timeline"), laneHeight = Math.min(Math.max(520 / pes, 1000 / Math.max(pes, 120)), 62);
+const timeline = byId("timeline"), laneHeight = Math.min(Math.max(Math.floor(520 / pes), Math.min(2048 / pes, 8)), 62);
 const sourceAt = new Map(sources);
 
 // Times are in milliseconds.
@@ -36,7 +36,7 @@ function bars(list, {colour, shape}) {
   return {
     type: "bar", orientation: "h", width: waits ? 0.62 : 0.34, ...hover(list),
     base: list.map(from), x: list.map(event => Math.min(event.end, view[1]) - from(event)), y: list.map(event => event.pe),
-    marker: {color: colour, line: {color: colour, width: waits ? 0.5 : 1.5}},
+    marker: {color: colour, line: waits ? {color: "#1c233333", width: 0.6} : {color: colour, width: 1.5}},
     text: waits && laneHeight > 24 ? list.map(event => fits(event) ? plain(event.name) : "") : [],
     textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: {size: 11, color: "#39415a"},
   };
@@ -84,8 +84,8 @@ function overview(list) {
     colorscale: [[0, colours[0]], [1, colours[1]]],
   });
   return [
-    {...band(waiting, -0.4, 0.4, "share of time waiting", ["#f7f8fb", "#b4bccf"]), zmax: 1},
-    band(moving, -0.22, 0.22, "transfers", ["#7fa9f7", "#1e3a9e"]),
+    {...band(waiting, -0.375, 0.5, "share of time waiting", ["#fdfaf1", "#e9b648"]), zmax: 1},
+    band(moving, -0.125, 0.125, "transfers", ["#2563eb30", "#1d4ed8"]),
   ];
 }
 
@@ -116,8 +116,9 @@ function draw() {
   return Plotly.react(timeline, traces, {
     height: pes * laneHeight + 66, margin: {l: 52, r: 10, t: 30, b: 30}, font: FONT, barmode: "overlay", shapes,
     showlegend: true, legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
-    xaxis: {range: [...view], ticksuffix: " ms", exponentformat: "none", gridcolor: "#eef1f6", zeroline: false},
-    yaxis: {range: [pes - 0.5, -0.5], fixedrange: true, tickprefix: "PE ", dtick: tick, ticklabelstandoff: 6,
+    xaxis: {range: [...view], ticks: "", separatethousands: true,
+      ticksuffix: " ms", exponentformat: "none", gridcolor: "#eef1f6", zeroline: false},
+    yaxis: {range: [pes - 0.5, -0.5], fixedrange: true, tickprefix: "PE ", dtick: tick, ticks: "", ticklabelstandoff: 6,
       gridcolor: "#dfe3ec", zeroline: false},
     hovermode: "closest", hoverlabel: {bgcolor: "white", font: FONT},
   }, CONFIG);
@@ -131,10 +132,13 @@ function show(middle, width) {
 function choose(pe) {
   byId("pe").value = pe;
   for (const cell of all(".mapping span")) cell.classList.toggle("chosen", cell.dataset.pe === `${pe}`);
+  const memberships = [];
   for (const team of all(".team")) {
     const number = team.querySelector(".reverse .chosen").lastChild.textContent, badge = team.querySelector("output");
     Object.assign(badge, {textContent: number, className: number < 0 ? "outside" : ""});
+    if (number >= 0) memberships.push(`${number} in ${team.querySelector("b").textContent}`);
   }
+  byId("numbers").textContent = `PE ${pe} is number ${memberships.join(", ")}.`;
 }
 
 // With reveal, the view moves to the event, and narrows until events are drawn one by one.

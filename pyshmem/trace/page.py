@@ -18,7 +18,7 @@ NO_PLOTLY = (
     "or `pip install '.[view]'` in the project's folder"
 )
 STYLES = {
-    "collective": {"label": "collective", "colour": "#c3cad9", "shape": "wait"},
+    "collective": {"label": "collective", "colour": "#d3d9e6", "shape": "wait"},
     "wait": {"label": "wait", "colour": "#f6d58e", "shape": "wait"},
     "lock": {"label": "wait for a lock", "colour": "#dcc3ee", "shape": "wait"},
     "unfinished": {"label": "never returned", "colour": "#e3d3cf", "shape": "wait", "endless": True},
@@ -33,7 +33,7 @@ STYLES = {
     "other": {"label": "heap, team, unlock", "colour": "#9a8468", "shape": "call"},
     "put": {"label": "put", "colour": "#2563eb", "shape": "arrow"},
     "get": {"label": "get", "colour": "#0d9474", "shape": "arrow"},
-    "atomic": {"label": "atomic", "colour": "#c2410c", "shape": "arrow"},
+    "atomic": {"label": "atomic", "colour": "#9333ea", "shape": "arrow"},
     "race": {"label": "race", "colour": "#d61f2c", "shape": "mark", "symbol": "diamond"},
     "failure": {"label": "failure", "colour": "#d61f2c", "shape": "mark", "symbol": "x"},
     "limit": {"label": "event limit", "colour": "#a16207", "shape": "mark", "symbol": "triangle-left"},
@@ -81,7 +81,7 @@ def _traffic(trace: Trace) -> dict[str, Any]:
             source, target = ends[::-1] if record.category == "get" else ends
             for unit, amount in (("bytes", record.args["bytes"]), ("calls", 1)):
                 totals[unit][source][target] = (totals[unit][source][target] or 0) + amount
-    axis = {"dtick": _tick(trace.n_pes), "constrain": "domain", "showgrid": False, "zeroline": False}
+    axis = {"dtick": _tick(trace.n_pes, MOST_LABELLED_ROWS), "constrain": "domain", "showgrid": False, "zeroline": False}
     maps = {
         unit: {
             "type": "heatmap",
@@ -91,7 +91,7 @@ def _traffic(trace: Trace) -> dict[str, Any]:
             "zmin": 0,
             "zmax": max(1, *(amount or 0 for row in z for amount in row)),
             **dict.fromkeys(("xgap", "ygap"), 2 if size <= MOST_TICKS else 0),
-            "colorscale": [[0, "#cfe0fd"], [0.5, "#5b93f5"], [1, "#1e3a9e"]],
+            "colorscale": [[0, "#d6e4fd"], [0.5, "#8ab3f9"], [1, "#1d47c0"]],
             "colorbar": {"thickness": 10, "outlinewidth": 0, "exponentformat": "SI"},
             "hoverongaps": False,
             "hovertemplate": f"PE %{{y}} to PE %{{x}}: %{{z:,}} {unit}<extra></extra>",
@@ -108,9 +108,9 @@ def _traffic(trace: Trace) -> dict[str, Any]:
     return {"maps": maps, "layout": layout}
 
 
-def _tick(n_pes: int) -> int:
+def _tick(n_pes: int, most: int) -> int:
     """A power of two, so that labels fall on the rows of a grid."""
-    return 1 << ((n_pes - 1) // MOST_TICKS).bit_length()
+    return 1 << ((n_pes - 1) // most).bit_length()
 
 
 def _count(number: int, noun: str) -> str:
@@ -125,7 +125,7 @@ def render(trace: Trace) -> str:
     history = History(trace)
     data = {
         "pes": trace.n_pes,
-        "tick": _tick(trace.n_pes),
+        "tick": _tick(trace.n_pes, MOST_TICKS),
         "styles": STYLES,
         "events": _events(history),
         "sources": [[at, list(lines.items())] for at, lines in trace.sources.items()],

@@ -13,7 +13,9 @@ from pyshmem.trace.reader import Trace
 MOST_PROBLEMS = 20
 MOST_ARRAYS = 200
 MOST_TEAMS = 500
-MOST_HEADINGS = 8
+MOST_HEADINGS = 5
+MOST_BUTTONS = 8
+MOST_PES_OPEN = 12
 ARRAY_COLOURS = 6
 
 
@@ -53,10 +55,10 @@ def alerts(trace: Trace) -> str:
         places: dict[tuple[str, int], int] = {}
         for index in indices:
             record = trace.events[index]
-            places.setdefault((record.at, record.pe if len(indices) <= MOST_HEADINGS else 0), index)
+            places.setdefault((record.at, record.pe if len(indices) <= MOST_BUTTONS else 0), index)
         buttons = "".join(
             f'<button data-event="{index}">PE {trace.events[index].pe} {escape(trace.events[index].at)}</button>'
-            for index in list(places.values())[:MOST_HEADINGS]
+            for index in list(places.values())[:MOST_BUTTONS]
         )
         details = f"<pre>{escape(text)}</pre>" if text else ""
         parts.append(f'<div class="problem"><b>{escape(title)}</b>{buttons}{details}</div>')
@@ -80,7 +82,7 @@ def heap(history: History) -> str:
     arrays, n_pes = shown_arrays(history), history.trace.n_pes
     if not arrays:
         return '<p class="hint">No symmetric array was recorded.</p>'
-    step = -(-n_pes // MOST_HEADINGS)
+    step = 1 << ((n_pes - 1) // MOST_HEADINGS).bit_length()
     headings = "".join(f'<span style="flex:{min(step, n_pes - pe)}">PE {pe}</span>' for pe in range(0, n_pes, step))
     rows = [f'<tr><th class="number">Offset<th>Array<th class="number">Size<th><div class="pes">{headings}</div>']
     for row, array in enumerate(arrays):
@@ -129,7 +131,9 @@ def teams(history: History) -> str:
             continue
         count += 1
         if count <= MOST_TEAMS:
-            parts.append(f"<li>{_team(team, n_pes, count == 2 or not history.world.children)}<ul>")
+            # One team shows its tables, unless they would push the tree out of sight.
+            is_open = count == 2 and n_pes <= MOST_PES_OPEN if history.world.children else True
+            parts.append(f"<li>{_team(team, n_pes, is_open)}<ul>")
             stack.append("</ul></li>")
         stack += [team.children[key] for key in sorted(team.children, reverse=True)]
     more = f'<p class="hint">And {count - MOST_TEAMS} more teams.</p>' if count > MOST_TEAMS else ""

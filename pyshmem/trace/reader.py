@@ -63,8 +63,8 @@ class Trace:
     """By start time."""
     sources: dict[str, dict[int, str]] = field(default_factory=dict)
     """For each ``Record.at``, the lines around it by number."""
-    shared_teams: dict[int, list[int]] = field(default_factory=dict)
-    """The members of ``TEAM_SHARED``, for each PE that used it."""
+    shared_teams: set[tuple[int, ...]] = field(default_factory=set)
+    """The members of ``TEAM_SHARED``, for each node that used it."""
     missing: set[int] = field(default_factory=set)
     """The PEs that were killed before they could write."""
 
@@ -162,7 +162,7 @@ def _take(trace: Trace, entry: Any) -> None:
             lines = map(str, _typed(args, "lines", list))
             trace.sources[_typed(args, "at", str)] = dict(enumerate(lines, _typed(args, "first", int)))
         elif name == "shared_team":
-            trace.shared_teams[pe] = _pes(trace, args)
+            trace.shared_teams.add(tuple(_pes(trace, args)))
         elif name == "reported":
             trace.missing.discard(pe)
     elif (category := _typed(entry, "cat", str)) in REQUIRED:

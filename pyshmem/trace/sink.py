@@ -7,19 +7,17 @@ import functools
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
-from threading import get_ident
 from time import perf_counter_ns
 from typing import Any, NamedTuple
 
-from pyshmem.check.events import Event, Race
+from pyshmem.check.events import Race
 from pyshmem.check.sink import Unfinished
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
 from pyshmem.trace import chrome, clocks, store
-from pyshmem.trace.encoding import encode
-from pyshmem.trace.marks import Marks
+from pyshmem.trace.encoding import Log
+from pyshmem.trace.marks import Marks, Sources
 
 EVENT_LIMIT = 400_000
 """For the whole job; each PE has an equal share."""
@@ -33,6 +31,16 @@ class Ending(NamedTuple):
     unfinished: Sequence[Unfinished]
 
 
+class Part(NamedTuple):
+    """One PE's entries."""
+
+    calls: bytes
+    marks: bytes
+    notes: list[str]
+    """Entries that other PEs may have too, such as source lines."""
+    full: bool
+
+
 def _say(text: str) -> None:
     sys.stderr.write(f"pyshmem: {text}\n")
     sys.stderr.flush()
@@ -43,50 +51,89 @@ class Journal:
 
     def __init__(self, file: Path, pe: int, n_pes: int) -> None:
         self.file, self.pe, self.n_pes = file, pe, n_pes
-        self.folder = os.getcwd()
-        self.start = self.last = perf_counter_ns()
-        self.share = self.room = max(EVENT_LIMIT // n_pes, 1)
-        self.log: list[tuple[int, Event]] = []
-        """The events that are not in the file yet, each with its thread."""
-        self.full_at: int | None = None
+        self.start = self.last_end = perf_counter_ns()
+        self.share = max(EVENT_LIMIT // n_pes, 1)
+        self.sources = Sources(os.getcwd())
+        self.log = Log(pe, self.share, self.sources.label)
         self.said_full = False
         self.races: set[Race] = set()
+        """Those that are in the file."""
         self.zeros: list[int] = []
-        self.written: list[bytes] = []
-        """On PE 0, the entries of every settle so far."""
-        self.sources: dict[str, None] = {}
+        """Each PE's clock at time 0, from the first settle on."""
+        self.all_entries: list[bytes] = []
+        self.all_notes: dict[str, None] = {}
+        """On PE 0, what every settle so far has brought."""
         if pe == 0:
             # However the job dies, the trace of an earlier run does not pass for this one's.
-            with self.writing():
-                store.write(file, [self.opening(self.start)])
+            with self._writing():
+                store.write(file, [self._opening(self.start)])
 
-    def opening(self, zero: int) -> bytes:
+    def _opening(self, zero: int) -> bytes:
         return chrome.opening(self.n_pes, os.path.basename(sys.argv[0]), clocks.boot_time() + zero)
 
     @contextlib.contextmanager
-    def writing(self) -> Iterator[None]:
+    def _writing(self) -> Iterator[None]:
         """An exception here would hide the job's own failure, and leave the other PEs waiting."""
         try:
             yield
         except OSError as error:
             _say(f"PE {self.pe} could not write the trace {self.file}: {error.strerror}")
 
-    def entries(self, count: int, zeros: Sequence[int], ending: Ending) -> tuple[bytes, list[str]]:
-        """The first ``count`` events and the marks that follow them; and, apart, the source lines for both."""
-        zero, log, marks = zeros[self.pe], self.log[:count], Marks(self.pe, self.folder)
-        calls = encode(log, self.pe, zero, marks.label)
-        if log:
-            self.last = log[-1][1].end
-        if self.full_at is not None and not self.said_full:
-            marks.limit(self.full_at - zero, self.share)
+    def _part(self, count: int, zeros: Sequence[int], ending: Ending) -> Part:
+        """The first ``count`` pending events, and the marks that follow them."""
+        zero, log, marks = zeros[self.pe], self.log, Marks(self.pe, self.sources)
+        self.last_end = max([self.last_end, *log.extent()])
+        if full := log.full_at is not None and not self.said_full:
+            marks.limit(log.full_at - zero, self.share)
         for race in ending.races:
             if race not in self.races:
                 marks.race(race, zeros)
         unfinished = [call._replace(start=call.start - zero) for call in ending.unfinished]
-        marks.ending(ending.failure, ending.account, unfinished, self.last - zero, ending.time - zero)
+        marks.ending(ending.failure, ending.account, unfinished, self.last_end - zero, ending.time - zero)
         if not self.zeros:
             marks.entries.append(chrome.metadata("reported", self.pe))
-        return "".join([calls, *marks.entries]).encode(), marks.sources()
+        notes = self.sources.entries()
+        if log.shared_members:
+            notes.append(chrome.metadata("shared_team", log.shared_members[0], members=log.shared_members))
+        return Part(log.entries(count, zero), "".join(marks.entries).encode(), notes, full)
+
+    def settle(self, comm: Any, ending: Ending) -> None:
+        count = len(self.log)
+        with mpi_lock:
+            zeros = self.zeros or clocks.zeros(comm, self.start)
+        own = self._part(count, zeros, ending)
+        with mpi_lock:
+            # PE 0's own part need not be pickled.
+            parts = comm.gather(own if self.pe else None)
+        if self.pe == 0:
+            self._write(zeros[0], [own, *parts[1:]])
+        # The file is there when any PE returns. Until then, an abandon must still find the events.
+        with mpi_lock:
+            comm.Barrier()
+        self.log.forget(count)
+        self.zeros = zeros
+        self.said_full |= own.full
+        self.races.update(ending.races)
+
+    def _write(self, zero: int, parts: Sequence[Part]) -> None:
+        if news := [piece for part in parts for piece in (part.calls, part.marks) if piece]:
+            self.all_entries += news
+            self.all_notes.update(dict.fromkeys(note for part in parts for note in part.notes))
+            with self._writing():
+                store.write(self.file, [self._opening(zero), "".join(self.all_notes).encode(), *self.all_entries])
+        if full := [pe for pe, part in enumerate(parts) if part.full]:
+            _say(f"the trace stops early on {wording.pes(full)}: it holds at most {self.share} events of each PE")
+
+    def abandon(self, ending: Ending) -> None:
+        def entries(started: int) -> bytes:
+            # With nobody to compare clocks with, the hosts' wall clocks are all there is. One that is slow must not
+            # put events before time 0.
+            zero = min([started - clocks.boot_time(), *self.log.extent()])
+            part = self._part(len(self.log), self.zeros or [zero] * self.n_pes, ending)
+            return "".join(part.notes).encode() + part.calls + part.marks
+
+        with self._writing():
+            store.add_before_kill(self.file, self._opening(self.start), entries)
 
 
 # A program that calls init again after finalize gets a new sink, and goes on with the same trace.
@@ -98,14 +145,7 @@ class TraceSink:
 
     def __init__(self, path: str | os.PathLike[str], pe: int, n_pes: int) -> None:
         self._journal = _journal(store.usable(path, pe), pe, n_pes)
-
-    def record(self, event: Event) -> None:
-        journal = self._journal
-        if journal.room > 0:
-            journal.room -= 1
-            journal.log.append((get_ident(), event))
-        else:
-            journal.full_at = journal.full_at or event.start
+        self.record = self._journal.log.record
 
     def settle(
         self,
@@ -115,47 +155,8 @@ class TraceSink:
         races: Sequence[Race],
         unfinished: Sequence[Unfinished],
     ) -> None:
-        journal = self._journal
-        pe, count = journal.pe, len(journal.log)
-        ending = Ending(perf_counter_ns(), failure, stuck.get(pe, ""), () if pe else races, unfinished)
-        with mpi_lock:
-            zeros = journal.zeros or clocks.zeros(comm, journal.start)
-        full = journal.full_at is not None and not journal.said_full
-        own = *journal.entries(count, zeros, ending), full
-        with mpi_lock:
-            parts = comm.gather(own)
-        if pe == 0:
-            self._write(zeros[0], *zip(*parts, strict=True))
-        # The file is there when any PE returns. Until then, an abandon must still find the events.
-        with mpi_lock:
-            comm.Barrier()
-        del journal.log[:count]
-        journal.zeros = zeros
-        journal.said_full |= full
-        journal.races.update(races)
-
-    def _write(self, zero: int, entries: Sequence[bytes], sources: Sequence[list[str]], full: Sequence[bool]) -> None:
-        journal = self._journal
-        if any(entries):
-            journal.written += entries
-            journal.sources.update(dict.fromkeys(chain(*sources)))
-            with journal.writing():
-                store.write(journal.file, [journal.opening(zero), "".join(journal.sources).encode(), *journal.written])
-        if any(full):
-            pes = wording.pes(pe for pe, stopped in enumerate(full) if stopped)
-            _say(f"the trace stops early on {pes}: it holds at most {journal.share} events of each PE")
+        pe = self._journal.pe
+        self._journal.settle(comm, Ending(perf_counter_ns(), failure, stuck.get(pe, ""), () if pe else races, unfinished))
 
     def abandon(self, failure: BaseException | None, races: Sequence[Race], unfinished: Sequence[Unfinished]) -> None:
-        journal = self._journal
-        ending = Ending(perf_counter_ns(), failure, "", races, unfinished)
-
-        def entries(started: int) -> bytes:
-            # With nobody to compare clocks with, the hosts' wall clocks are all there is. One that is slow must not
-            # put events before time 0.
-            zero = min([started - clocks.boot_time(), *(event.start for _, event in journal.log)])
-            zeros = journal.zeros or [zero] * journal.n_pes
-            calls, sources = journal.entries(len(journal.log), zeros, ending)
-            return "".join(sources).encode() + calls
-
-        with journal.writing():
-            store.add_before_kill(journal.file, journal.opening(journal.start), entries)
+        self._journal.abandon(Ending(perf_counter_ns(), failure, "", races, unfinished))
