@@ -14,7 +14,19 @@ from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringA
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.libc.string import memcpy
 
-from pyshmem.check.events import Allocation, Atomic, Fence, Free, Locking, NewTeam, Quiet, Site, TeamCall, Transfer, Wait
+from pyshmem.check.events import (
+    Allocation,
+    Atomic,
+    Fence,
+    Free,
+    Locking,
+    NewTeam,
+    Quiet,
+    Site,
+    TeamCall,
+    Transfer,
+    Wait,
+)
 from pyshmem.check.reports import array_name
 from pyshmem.trace.chrome import compact
 
@@ -131,7 +143,7 @@ class Log:
     """Turns events into text as they come. Keeping them would cost more, in garbage collection and fresh memory."""
 
     pe: cython.int
-    label: object
+    label: Any
     heads: dict
     threads: dict
     pending: list

@@ -56,13 +56,15 @@ class Marks:
         phase, extent = ("i", {"s": "t"}) if end is None else ("X", {"dur": max(end - start, 0) / 1000})
         self.entries.append(chrome.entry(phase, pe, name, args=args, cat=category, ts=start / 1000, **extent))
 
-    def race(self, race: Race, zeros: Sequence[int]) -> None:
+    def race(self, race: Race, zeros: Sequence[int], now: int) -> None:
         sides = race.first, race.second
         place = self._text(race.place)
         accounts = [f"PE {side.pe} {side.action}, at {self._label(side.site)}" for side in sides]
         text = "\n".join([f"Race on {place}", *accounts, f"Fix: {race.remedy}"])
         for side in sides:
-            self._add("race", "race", side.pe, side.time - zeros[side.pe], None, at=self._label(side.site), text=text)
+            # In a killed job, another host's zero is a guess.
+            time = min(side.time - zeros[side.pe], now)
+            self._add("race", "race", side.pe, time, None, at=self._label(side.site), text=text)
 
     def limit(self, time: int, share: int) -> None:
         self._add("limit", "event limit", self.pe, time, None, events=share)

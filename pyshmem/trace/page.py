@@ -81,7 +81,12 @@ def _traffic(trace: Trace) -> dict[str, Any]:
             source, target = ends[::-1] if record.category == "get" else ends
             for unit, amount in (("bytes", record.args["bytes"]), ("calls", 1)):
                 totals[unit][source][target] = (totals[unit][source][target] or 0) + amount
-    axis = {"dtick": _tick(trace.n_pes, MOST_LABELLED_ROWS), "constrain": "domain", "showgrid": False, "zeroline": False}
+    axis = {
+        "dtick": _tick(trace.n_pes, MOST_LABELLED_ROWS),
+        "constrain": "domain",
+        "showgrid": False,
+        "zeroline": False,
+    }
     maps = {
         unit: {
             "type": "heatmap",

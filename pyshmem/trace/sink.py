@@ -87,7 +87,7 @@ class Journal:
             marks.limit(log.full_at - zero, self.share)
         for race in ending.races:
             if race not in self.races:
-                marks.race(race, zeros)
+                marks.race(race, zeros, ending.time - zero)
         unfinished = [call._replace(start=call.start - zero) for call in ending.unfinished]
         marks.ending(ending.failure, ending.account, unfinished, self.last_end - zero, ending.time - zero)
         if not self.zeros:
@@ -156,7 +156,9 @@ class TraceSink:
         unfinished: Sequence[Unfinished],
     ) -> None:
         pe = self._journal.pe
-        self._journal.settle(comm, Ending(perf_counter_ns(), failure, stuck.get(pe, ""), () if pe else races, unfinished))
+        self._journal.settle(
+            comm, Ending(perf_counter_ns(), failure, stuck.get(pe, ""), () if pe else races, unfinished)
+        )
 
     def abandon(self, failure: BaseException | None, races: Sequence[Race], unfinished: Sequence[Unfinished]) -> None:
         self._journal.abandon(Ending(perf_counter_ns(), failure, "", races, unfinished))

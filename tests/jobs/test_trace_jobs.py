@@ -1,0 +1,98 @@
+"""Real jobs leave their traces, however they end."""
+
+import os
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from pyshmem import trace
+from pyshmem.trace.panels import problems
+
+RING = """
+from pyshmem import shmem
+me, n = shmem.my_pe(), shmem.n_pes()
+data = shmem.zeros(8)
+shmem.put(data[: me + 1], [1.0] * (me + 1), (me + 1) % n)
+shmem.barrier_all()
+"""
+FAILS = RING + "if me == 1:\n    raise ValueError('bad tile')\n"
+HOLDS_THE_GIL = "if me == 2:\n    import ctypes\n    ctypes.PyDLL(None).sleep(60)\n"
+VERSION_1 = Path(__file__).parents[1] / "data" / "trace_v1"
+JOBS = {
+    "clean": (3, RING + "shmem.finalize()\nshmem.init()\nshmem.sync_all()\n", {"nodes": 2}),
+    "exception": (3, FAILS + "shmem.sync_all()\n", {}),
+    "killed": (3, FAILS + HOLDS_THE_GIL + "shmem.sync_all()\n", {}),
+    "deadlock": (5, VERSION_1.with_suffix(".py").read_text(), {"check": True}),
+    "refused": (3, RING, {"trace": "absent/run.json"}),
+}
+
+
+@pytest.fixture(scope="module")
+def ended(job, tmp_path_factory):
+    def run(name, folder):
+        n_pes, source, settings = JOBS[name]
+        (folder / "app.py").write_text(source)
+        return job(n_pes, folder / "app.py", cwd=folder, **{"trace": folder / "run.json", **settings}), folder
+
+    # Most of their time is spent asleep.
+    with ThreadPoolExecutor(len(JOBS)) as pool:
+        return dict(zip(JOBS, pool.map(run, JOBS, [tmp_path_factory.mktemp(name) for name in JOBS]), strict=True))
+
+
+def trace_in(folder):
+    assert sorted(os.listdir(folder)) == ["app.py", "run.json"]
+    assert str(folder) not in (folder / "run.json").read_text()
+    return trace.load(folder / "run.json")
+
+
+def of(loaded, category):
+    return sorted((record for record in loaded.events if record.category == category), key=lambda record: record.pe)
+
+
+def test_a_clean_job_across_nodes_and_a_restart(ended):
+    result, folder = ended["clean"]
+    assert (result.returncode, result.stderr) == (0, "")
+    loaded = trace_in(folder)
+    puts = of(loaded, "put")
+    assert [(put.pe, put.args["peer"], put.args["bytes"]) for put in puts] == [(0, 1, 8), (1, 2, 16), (2, 0, 24)]
+    assert loaded.sources[puts[0].at][5] == RING.splitlines()[4] and puts[0].at == "app.py:5"
+    assert Counter(call.name for call in of(loaded, "collective")) == {"zeros": 3, "barrier_all": 3, "sync_all": 3}
+    barriers = [call for call in of(loaded, "collective") if call.name == "barrier_all"]
+    assert max(call.start for call in barriers) < min(call.start + call.duration for call in barriers)
+    assert not problems(loaded) and not loaded.missing
+
+
+def test_an_exception(ended):
+    result, folder = ended["exception"]
+    loaded = trace_in(folder)
+    assert result.returncode == 1 and not loaded.missing
+    assert [problem.title for problem in problems(loaded)] == ["PE 1 failed with ValueError: bad tile"]
+    assert [(failure.pe, failure.at) for failure in of(loaded, "failure")] == [(1, "app.py:8")]
+
+
+def test_a_job_that_has_to_be_killed(ended):
+    result, folder = ended["killed"]
+    loaded = trace_in(folder)
+    assert result.returncode and loaded.missing == {2}
+    assert [put.pe for put in of(loaded, "put")] == [0, 1]
+    assert [problem.title for problem in problems(loaded)] == ["PE 1 failed with ValueError: bad tile"]
+
+
+def test_a_race_and_a_deadlock(ended):
+    result, folder = ended["deadlock"]
+    loaded = trace_in(folder)
+    assert result.returncode
+    assert [call.name for call in of(loaded, "stuck")] == ["barrier_all"] * 3 + ["signal_wait_until", "barrier_all"]
+    racing = [(put.pe, put.start) for put in of(loaded, "put") if put.at == "app.py:29"]
+    assert [(mark.pe, mark.start) for mark in of(loaded, "race")] == racing and len(racing) == 2
+    assert {record.category for record in loaded.events} >= {
+        record.category for record in trace.load(VERSION_1.with_suffix(".json")).events
+    }
+
+
+def test_a_bad_path_stops_the_job_at_start_up(ended):
+    result, folder = ended["refused"]
+    assert result.returncode and result.stderr.count("there is no folder") == 1
+    assert os.listdir(folder) == ["app.py"]

@@ -1,0 +1,328 @@
+"""The trace file: events go into sinks, one thread for each PE, and are read back with ``json`` and ``load``."""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from pyshmem import trace
+from pyshmem.check import events
+from pyshmem.check.footprints import span
+from pyshmem.check.sink import Unfinished
+from pyshmem.errors import DeadlockError, ShmemError, UsageError
+from pyshmem.launch import cli
+from pyshmem.trace import clocks, sink, store
+from pyshmem.trace.history import History
+from pyshmem.trace.sink import TraceSink
+
+VERSION_1 = Path(__file__).parents[1] / "data" / "trace_v1.json"
+SITE = __file__, 1
+
+
+class Comm:
+    """What the sink uses of a communicator, between threads."""
+
+    def __init__(self, pe, slots, barrier):
+        self.pe, self.slots, self.Barrier = pe, slots, barrier.wait
+
+    def allgather(self, value):
+        self.slots[self.pe] = value
+        self.Barrier()
+        values = list(self.slots)
+        self.Barrier()
+        return values
+
+    def gather(self, value):
+        values = self.allgather(value)
+        return None if self.pe else values
+
+
+def on_pes(n_pes, program):
+    slots, barrier = [None] * n_pes, threading.Barrier(n_pes, timeout=20)
+    with ThreadPoolExecutor(n_pes) as pool:
+        return list(pool.map(lambda pe: program(pe, Comm(pe, slots, barrier)), range(n_pes)))
+
+
+@pytest.fixture
+def file(tmp_path, monkeypatch):
+    monkeypatch.setattr(sink, "mpi_lock", contextlib.nullcontext())
+    monkeypatch.setattr(store, "QUIET_SECONDS", 0.01)
+    return tmp_path / "run.json"
+
+
+def put(pe, nbytes, start=None, length=5):
+    start = start or time.perf_counter_ns()
+    return events.Transfer(pe, 0, start, start + length, "put", SITE, True, 0, 0, nbytes, span(64, nbytes))
+
+
+def puts(file):
+    entries = json.loads(file.read_text())["traceEvents"]
+    return sorted((entry["pid"], entry["args"]["bytes"]) for entry in entries if entry.get("cat") == "put")
+
+
+def settle_alone(writer, failure=None):
+    on_pes(1, lambda _, comm: writer.settle(comm, failure, {}, [], []))
+
+
+def test_times_keep_every_nanosecond(file):
+    writer, start = TraceSink(file, 0, 1), time.perf_counter_ns()
+    lengths = [0, 1, 999, 1000, 9999, 10_000, 123_456_789_012_345]
+    for length in lengths:
+        writer.record(put(0, 8, start + length, length))
+    settle_alone(writer)
+    calls = [entry for entry in json.loads(file.read_text())["traceEvents"] if entry["ph"] == "X"]
+    assert [round(call["dur"] * 1000) for call in calls] == lengths
+    assert [round((call["ts"] - calls[0]["ts"]) * 1000) for call in calls] == lengths
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "bits", "shown"),
+    [
+        ("i", 4, 2**32 - 7, "-7"),
+        ("u", 8, 2**64 - 1, "18446744073709551615"),
+        ("f", 8, 0x7FF8 << 48, "nan"),
+        ("f", 4, 0x3FC00000, "1.5"),
+        ("f", 2, 0xC000, "-2.0"),
+        ("b", 2, 0x4040, "3.0"),
+    ],
+)
+def test_operands_are_shown_in_their_type(file, kind, size, bits, shown):
+    writer, now = TraceSink(file, 0, 1), time.perf_counter_ns()
+    writer.record(events.Atomic(0, 0, now, now, "atomic_swap", SITE, 0, 0, events.Update(0, size, kind, "swap", bits)))
+    settle_alone(writer)
+    assert trace.load(file).events[0].args["value"] == shown
+
+
+def test_each_event_is_written_once_over_settles_restarts_and_an_abandon(file):
+    def program(pe, comm):
+        for turn in range(3):
+            writer = TraceSink(file, pe, 3)
+            writer.record(put(pe, 10 * pe + turn + 1))
+            if turn < 2:
+                writer.settle(comm, None, {}, [], [])
+                assert len(puts(file)) == 3 * (turn + 1)
+                comm.Barrier()
+        if pe == 1:
+            writer.abandon(None, [], [])
+
+    on_pes(3, program)
+    assert puts(file) == [(0, 1), (0, 2), (1, 11), (1, 12), (1, 13), (2, 21), (2, 22)]
+
+
+def test_threads_get_tracks_of_their_own(file):
+    writer = TraceSink(file, 0, 1)
+
+    def program(thread, comm):
+        comm.Barrier()
+        for _ in range(500):
+            writer.record(put(0, thread + 1))
+        comm.Barrier()
+
+    on_pes(3, program)
+    settle_alone(writer)
+    entries = json.loads(file.read_text())["traceEvents"]
+    tracks = Counter((entry["tid"], entry["args"]["bytes"]) for entry in entries if entry["ph"] == "X")
+    assert list(tracks.values()) == [500] * 3 and {tid for tid, _ in tracks} == {1, 2, 3}
+
+
+def test_pes_that_abandon_together_leave_one_whole_file(file, monkeypatch):
+    monkeypatch.setattr(store, "QUIET_SECONDS", 0.5)
+    writers = [TraceSink(file, pe, 7) for pe in range(7)]
+    for pe, writer in enumerate(writers):
+        for _ in range(1000):
+            writer.record(put(pe, pe + 1))
+
+    def program(pe, comm):
+        comm.Barrier()
+        writers[pe + 1].abandon(DeadlockError("timeout"), [], [Unfinished("sync", SITE, time.perf_counter_ns())])
+        # This PE may kill the job now.
+        return file.read_bytes(), os.listdir(file.parent)
+
+    left = on_pes(5, program)
+    writers[6].abandon(None, [], [])
+    assert left == [(file.read_bytes(), ["run.json"])] * 5
+    assert Counter(puts(file)) == {(pe, pe + 1): 1000 for pe in range(1, 6)}
+    loaded = trace.load(file)
+    assert loaded.missing == {0, 6}
+    assert sorted(event.pe for event in loaded.events if event.category == "stuck") == [1, 2, 3, 4, 5]
+
+
+def test_start_up_replaces_an_old_trace(file):
+    file.write_bytes(VERSION_1.read_bytes())
+    TraceSink(file, 0, 2)
+    loaded = trace.load(file)
+    assert (loaded.events, loaded.missing) == ([], {0, 1})
+
+
+def test_a_failed_write_is_reported_and_leaves_the_file_whole(file, monkeypatch, capsys):
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    writer = TraceSink(file, 0, 1)
+    writer.record(put(0, 8))
+    monkeypatch.setattr(Path, "replace", full)
+    settle_alone(writer)
+    assert f"could not write the trace {file}: No space left" in capsys.readouterr().err
+    assert os.listdir(file.parent) == ["run.json"] and trace.load(file).missing == {0}
+
+
+def test_the_limit_stops_recording_and_says_so_once(file, monkeypatch, capsys):
+    monkeypatch.setattr(sink, "EVENT_LIMIT", 12)
+
+    def program(pe, comm):
+        writer = TraceSink(file, pe, 3)
+        for _ in range(2):
+            for _ in range([2, 9, 1][pe]):
+                writer.record(put(pe, 8))
+            writer.settle(comm, None, {}, [], [])
+
+    on_pes(3, program)
+    assert Counter(puts(file)) == {(0, 8): 4, (1, 8): 4, (2, 8): 2}
+    assert capsys.readouterr().err == "pyshmem: the trace stops early on PE 1: it holds at most 4 events of each PE\n"
+    assert "Recording stopped early on PE 1, at the limit of 4 events" in trace.load(file).to_html()
+
+
+def test_hosts_with_wrong_clocks_share_one_axis(file, monkeypatch):
+    """Each PE's event lies between two barriers, in turn, so their order is known."""
+    host = threading.local()
+    boots, errors = [10**15, 0, 10**15, 3 * 10**12, 0], [0, -(10**11), 0, 10**10, -(10**11)]
+    ticks = iter(range(0, 10**9, 10))
+
+    def counter():
+        return next(ticks) + boots[host.pe]
+
+    for module in (clocks, sink):
+        monkeypatch.setattr(module, "perf_counter_ns", counter)
+    monkeypatch.setattr(clocks, "time_ns", lambda: next(ticks) + errors[host.pe])
+
+    def program(pe, comm):
+        host.pe = pe
+        writer = TraceSink(file, pe, 5)
+        for turn in range(5):
+            comm.Barrier()
+            if turn == pe:
+                for _ in range(100):
+                    counter()
+                writer.record(put(pe, 8, counter()))
+        writer.settle(comm, None, {}, [], [])
+
+    on_pes(5, program)
+    records = trace.load(file).events
+    assert [record.pe for record in records] == [0, 1, 2, 3, 4] and records[-1].start < 100
+
+
+def test_the_path_is_fixed_at_start_up_and_follows_links(file, monkeypatch):
+    monkeypatch.chdir(file.parent)
+    Path("link.json").symlink_to(file)
+    writer = TraceSink("link.json", 0, 1)
+    Path("elsewhere").mkdir()
+    os.chdir("elsewhere")
+    writer.record(put(0, 8))
+    settle_alone(writer)
+    assert puts(file) == [(0, 8)] and (file.parent / "link.json").is_symlink()
+
+
+@pytest.mark.parametrize(
+    ("name", "fault"),
+    [
+        ("absent/run.json", "there is no folder"),
+        (".", "that is a folder"),
+        ("pipe", "not an ordinary file"),
+        ("app.py", "is not a trace, and would be overwritten"),
+        ("x" * 252, "File name too long"),
+    ],
+    ids=range(5),
+)
+def test_a_bad_path_is_refused(tmp_path, name, fault):
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "app.py").write_text("print(1)")
+    with pytest.raises(UsageError, match=f"PE 2: PYSHMEM_TRACE .*{fault}"):
+        TraceSink(tmp_path / name, 2, 3)
+    assert sorted(os.listdir(tmp_path)) == ["app.py", "pipe"] and (tmp_path / "app.py").read_text() == "print(1)"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_version_1_opens(file, encoding):
+    """What is expected here follows from reading trace_v1.py. Never write the stored file again."""
+    file.write_text(VERSION_1.read_text(), encoding, newline="\r\n")
+    loaded = trace.load(file)
+    history = History(loaded)
+    told = [meaning.text for record, meaning in zip(loaded.events, history.meanings, strict=True) if record.pe == 2]
+    assert (loaded.n_pes, loaded.program, loaded.missing) == (5, "trace_v1.py", set())
+    assert {
+        "Writes 24 B from grid[1, 0:3] to grid[0, 0:3] on PE 3. Then signals: set 1 on ready.",
+        "Until ready == 1; it held 1.",
+        "Reads 32 B from grid[:, 2] on PE 4 into grid[:, 5].",
+        "Writes 16 B from a private buffer to grid[3, 0:2] on PE 4.",
+        "Joins team 4 (PEs 2, 1, 0) as its PE 0.",
+        "A collective call on team 2 (PEs 0-2). The root is its PE 1. This PE's source is 8 B.",
+        "A collective call on TEAM_SHARED (PEs 0-4).",
+        "Frees scratch.",
+    } <= set(told)
+    assert sorted(int(r.args["fetched"]) for r in loaded.events if r.category == "atomic") == [-12, -9, -6, -3, 0]
+    assert sorted(record.pe for record in loaded.events if record.category == "race") == [1, 2]
+    assert loaded.sources["trace_v1.py:21"][21] == "shmem.fence()"
+
+
+def test_what_a_later_release_adds_is_passed_over(file):
+    file.write_text(VERSION_1.read_text().replace('"cat":"order"', '"new":1,"cat":"new"'))
+    kept = [record for record in trace.load(VERSION_1).events if record.category != "order"]
+    assert trace.load(file).events == kept
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        (r"(?s).*", "", "is empty"),
+        (r"(?s).+", "print('hello')", "is not a pyshmem trace"),
+        (r"(?s).+", "[" * 100_000, "is not a pyshmem trace"),
+        (r"(?s).+", '{"traceEvents": []}', "is JSON, but not a pyshmem trace"),
+        (r"(?s)(.{9000}).*", r"\1", "cut short"),
+        (r"\]\}\n$", "", "cut short"),
+        ('"version":1', '"version":2', "has trace format 2, and this pyshmem reads up to 1"),
+        ('"n_pes":5', '"n_pes":1000000000', "in its header, 'n_pes' is 1000000000"),
+        ('"peer":1', '"peer":5', r"in entry \d+, 'peer' is 5, not from 0 to 4"),
+        ('"ts":[0-9.]+', '"ts":NaN', "'ts' is nan"),
+        ('"bytes":8', '"bytes":"8"', "'bytes' is '8', not of type int"),
+        (r'"remote":\[', '"remote":[1,', "an event's args make no sense"),
+    ],
+    ids=range(12),
+)
+def test_a_bad_file_gets_one_line_and_no_page(file, capsys, old, new, message):
+    file.write_text(re.sub(old, new, VERSION_1.read_text()))
+    assert cli.main(["view", str(file)]) == 2
+    assert re.fullmatch(rf"pyshmem view: {re.escape(str(file))} .*{message}.*\n", capsys.readouterr().err)
+    assert os.listdir(file.parent) == ["run.json"]
+
+
+def test_view_writes_the_page_beside_the_trace_and_never_over_it(file, capsys):
+    assert cli.main(["view", str(file)]) == 2
+    file.write_bytes(VERSION_1.read_bytes())
+    assert cli.main(["view", str(file), "-o", str(file)]) == 2
+    assert cli.main(["view", str(file), "-o", str(file.parent / "absent" / "page.html")]) == 2
+    assert cli.main(["view", str(file)]) == 0
+    out, err = capsys.readouterr()
+    assert re.fullmatch(r".*cannot read.*\n.*would overwrite the trace.*\n.*cannot write.*\n", err)
+    assert file.with_suffix(".html").as_uri() in out and file.read_bytes() == VERSION_1.read_bytes()
+    assert file.with_suffix(".html").read_text("utf-8") == trace.load(file).to_html()
+
+
+def test_without_plotly_the_error_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly.offline", None)
+    with pytest.raises(ShmemError, match=r"`view` extra of pyshmem-pgas.*pip install plotly"):
+        trace.load(VERSION_1).to_html()
+
+
+def test_loading_needs_neither_mpi_nor_plotly():
+    program = f"import sys, pyshmem.trace; print(pyshmem.trace.load({str(VERSION_1)!r}).n_pes, *sys.modules)"
+    words = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60).stdout.split()
+    assert words[0] == "5" and not {"mpi4py", "plotly"} & set(words)
