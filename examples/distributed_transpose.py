@@ -36,8 +36,47 @@ def show_tables(name, team):
         print(f"{name:<9} handle {team.handle}  team -> world {forward.tolist()}  world -> team {reverse.tolist()}")
 
 
+def grid():
+    """This PE's row and column, in the grid that is nearest to a square."""
+    n = shmem.n_pes()
+    return shmem.TEAM_WORLD.split_2d(max(x for x in range(1, math.isqrt(n) + 1) if n % x == 0))
+
+
+def distribute(matrix, row, column):
+    """This PE's tile, and room for the rest. Symmetric arrays have one shape everywhere, so the matrix is padded."""
+    n = shmem.n_pes()
+    band_rows, result_rows = -(-matrix.shape[0] // n), -(-matrix.shape[1] // n)
+    tile_rows, tile_columns = band_rows * row.n_pes(), result_rows * column.n_pes()
+    tile = shmem.zeros((tile_rows, tile_columns), np.float32)
+    share = matrix[column.my_pe() * tile_rows :, row.my_pe() * tile_columns :][:tile_rows, :tile_columns]
+    tile[: share.shape[0], : share.shape[1]] = share
+    pieces = shmem.zeros((row.n_pes(), band_rows, tile_columns), np.float32)
+    return tile, pieces, shmem.zeros((result_rows, band_rows * n), np.float32)
+
+
 def signed_power(tile, power):
     return kernels.sign(tile) * kernels.power(np.abs(tile), power)
+
+
+def transpose(tile, pieces, result, row):
+    me, n, band_rows = shmem.my_pe(), shmem.n_pes(), pieces.shape[1]
+    shmem.alltoall(pieces, tile, team=row)
+    band = kernels.transpose(pieces, (0, 2, 1)).reshape(n, len(result), band_rows)
+    for pe in range(n):
+        shmem.put(result[:, me * band_rows : (me + 1) * band_rows], band[pe], pe)
+    shmem.barrier_all()
+
+
+def count_wrong(matrix, result, power):
+    """Over all PEs. Each compares its rows of the result with NumPy's."""
+    first = shmem.my_pe() * len(result)
+    own = np.asarray(matrix[:, first : first + len(result)].T, np.float32).astype(np.float64)
+    with np.errstate(all="ignore"):
+        expected = (np.sign(own) * np.abs(own) ** power).astype(np.float32)
+    right = np.isclose(result[: own.shape[0], : own.shape[1]], expected, rtol=1e-4, atol=1e-37, equal_nan=True)
+    wrong = shmem.array(np.count_nonzero(~right))
+    shmem.sum_reduce(wrong, wrong)
+    return int(wrong)
 
 
 def main():
@@ -45,52 +84,30 @@ def main():
     parser.add_argument("matrix", nargs="?", help="a 2-D .npy file; by default a random 1021 x 769 matrix")
     parser.add_argument("--power", type=float, default=1.5)
     args = parser.parse_args()
-    me, n = shmem.my_pe(), shmem.n_pes()
     matrix = load(args.matrix)
 
-    width = max(x for x in range(1, math.isqrt(n) + 1) if n % x == 0)
-    row, column = shmem.TEAM_WORLD.split_2d(width)
-    x, y = row.my_pe(), column.my_pe()
-    for turn in range(n):
-        if turn == me:
-            show_tables(f"row {y}", row)
-            show_tables(f"column {x}", column)
+    row, column = grid()
+    for turn in range(shmem.n_pes()):
+        if turn == shmem.my_pe():
+            show_tables(f"row {column.my_pe()}", row)
+            show_tables(f"column {row.my_pe()}", column)
         shmem.barrier_all()
-
-    # Symmetric arrays have one shape on every PE, so the matrix is padded until all shares are equal.
-    band_rows, result_rows = -(-matrix.shape[0] // n), -(-matrix.shape[1] // n)
-    tile_rows, tile_columns = band_rows * width, result_rows * (n // width)
-    tile = shmem.zeros((tile_rows, tile_columns), np.float32)
-    pieces = shmem.empty((width, band_rows, tile_columns), np.float32)
-    result = shmem.empty((result_rows, band_rows * n), np.float32)
-    share = matrix[y * tile_rows :, x * tile_columns :][:tile_rows, :tile_columns]
-    tile[: share.shape[0], : share.shape[1]] = share
+    tile, pieces, result = distribute(matrix, row, column)
 
     # Load the kernels now, so that the time is that of the work.
     signed_power(np.ones(1, np.float32), args.power)
     kernels.transpose(pieces, (0, 2, 1))
     shmem.barrier_all()
     start = time.perf_counter()
-
     tile[:] = signed_power(tile, args.power)
-    shmem.alltoall(pieces, tile, team=row)
-    band = kernels.transpose(pieces, (0, 2, 1)).reshape(n, result_rows, band_rows)
-    for pe in range(n):
-        shmem.put(result[:, me * band_rows : (me + 1) * band_rows], band[pe], pe)
-    shmem.barrier_all()
+    transpose(tile, pieces, result, row)
     seconds = time.perf_counter() - start
 
-    own = np.asarray(matrix[:, me * result_rows : (me + 1) * result_rows].T, np.float32).astype(np.float64)
-    with np.errstate(all="ignore"):
-        expected = (np.sign(own) * np.abs(own) ** args.power).astype(np.float32)
-    got = result[: own.shape[0], : own.shape[1]]
-    wrong = shmem.array(np.count_nonzero(~np.isclose(got, expected, rtol=1e-4, atol=1e-37, equal_nan=True)))
-    shmem.sum_reduce(wrong, wrong)
-    if me == 0:
-        print(
-            f"{matrix.shape[0]} x {matrix.shape[1]} matrix, p = {args.power}, on a {n // width} x {width} grid of PEs"
-        )
-        print(f"check against NumPy: {f'{wrong} elements differ' if wrong else 'ok'}")
+    wrong = count_wrong(matrix, result, args.power)
+    if shmem.my_pe() == 0:
+        rows, columns = matrix.shape
+        print(f"{rows} x {columns} matrix, p = {args.power}, on a {column.n_pes()} x {row.n_pes()} grid of PEs")
+        print("check against NumPy:", f"{wrong} elements differ" if wrong else "ok")
         print(f"time: {seconds * 1e3:.2f} ms")
         raise SystemExit(1 if wrong else 0)
 

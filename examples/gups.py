@@ -27,18 +27,23 @@ def keys_of(pe):
     return np.random.default_rng(pe).integers(1 << 62, size=UPDATES)
 
 
-me, n = shmem.my_pe(), shmem.n_pes()
-table, keys = shmem.zeros(WORDS, np.int64), keys_of(me)
-update(table, keys[:0])  # compiles the kernel, or loads it
-start = time.perf_counter()
-update(table, keys)
-seconds = time.perf_counter() - start
+def main():
+    me, n = shmem.my_pe(), shmem.n_pes()
+    table, keys = shmem.zeros(WORDS, np.int64), keys_of(me)
+    update(table, keys[:0])  # compiles the kernel, or loads it
+    start = time.perf_counter()
+    update(table, keys)
+    seconds = time.perf_counter() - start
 
-# XOR commutes, so one process that makes every update gets the same table.
-expected = np.zeros(n * WORDS, np.int64)
-for theirs in map(keys_of, range(n)):
-    np.bitwise_xor.at(expected, theirs % expected.size, theirs)
-np.testing.assert_array_equal(table, expected.reshape(n, WORDS)[me])
-shmem.barrier_all()
-if me == 0:
-    print(f"{n * UPDATES} updates at {n * UPDATES / seconds / 1e9:.4f} GUPS: ok")
+    # XOR commutes, so one process that makes every update gets the same table.
+    expected = np.zeros(n * WORDS, np.int64)
+    for theirs in map(keys_of, range(n)):
+        np.bitwise_xor.at(expected, theirs % expected.size, theirs)
+    np.testing.assert_array_equal(table, expected.reshape(n, WORDS)[me])
+    shmem.barrier_all()
+    if me == 0:
+        print(f"{n * UPDATES} updates at {n * UPDATES / seconds / 1e9:.4f} GUPS: ok")
+
+
+if __name__ == "__main__":
+    main()

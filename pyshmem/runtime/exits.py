@@ -96,7 +96,7 @@ class Exits:
 
     def noting(self, leave: Callable[..., NoReturn]) -> Callable[..., NoReturn]:
         def exit(code: Any = None) -> NoReturn:
-            self.last_exit = (code & 0xFF if isinstance(code, int) else int(code is not None)), sites.caller()
+            self.last_exit = (code & 0xFF if isinstance(code, int) else int(code is not None)), sites.python_line()
             leave(code)
 
         return exit
@@ -183,5 +183,5 @@ def guarding() -> Iterator[None]:
         raise
     # MPI deletes the attributes of COMM_SELF first thing in MPI_Finalize, while it still works.
     MPI = mpi.module()
-    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: installed.finalize("waits in MPI.Finalize", sites.caller()))
+    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: installed.finalize("waits in MPI.Finalize", sites.python_line()))
     MPI.COMM_SELF.Set_attr(key, None)

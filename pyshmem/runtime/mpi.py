@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib.util
 import os
 from typing import Any
@@ -91,6 +92,15 @@ def prepare(MPI: Any) -> int:
     return max(level, MPI.THREAD_SERIALIZED)
 
 
+def initialize(MPI: Any, level: int) -> None:
+    """``MPI.Init_thread``, but without the GIL, so that the roll call can go on while it waits for the other PEs."""
+    if code := ctypes.CDLL(MPI.__file__).MPI_Init_thread(None, None, level, ctypes.byref(ctypes.c_int())):
+        raise MPI.Exception(code)
+    if mpi4py.rc.errors == "exception":
+        MPI.COMM_SELF.Set_errhandler(MPI.ERRORS_RETURN)
+        MPI.COMM_WORLD.Set_errhandler(MPI.ERRORS_RETURN)
+
+
 def start() -> Any:
     """Start MPI, unless the program has, and give the module."""
     MPI = module()
@@ -102,7 +112,7 @@ def start() -> Any:
         is_open_mpi = MPI.get_vendor()[0] == "Open MPI"
         if size > 1 and not name.startswith("Slurm") and is_open_mpi != name.startswith("Open MPI"):
             raise wrong_launcher(name, size)
-        MPI.Init_thread(prepare(MPI))
+        initialize(MPI, prepare(MPI))
     if size > 1 and MPI.COMM_WORLD.size == 1:
         raise wrong_launcher(name, size)
     return MPI

@@ -58,7 +58,7 @@ def finalize() -> None:
         barrier_all()
         lifecycle.depth -= 1
         return
-    status, races = lifecycle.stop("waits in finalize", sites.caller())
+    status, races = lifecycle.stop("waits in finalize", sites.python_line())
     if status is not None:
         exits.report_races(races)
         raise SystemExit(status)

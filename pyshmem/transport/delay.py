@@ -63,7 +63,8 @@ class Delay(Route):
         with self.lock:
             if not self.queues:
                 self.held_since, self.operations, self.nbytes = time.monotonic(), 0, 0
-            queue = self.queues[ctx, pe] = self.queues.pop((ctx, pe), None) or Queue()
+            queue = self.queues.pop((ctx, pe)) if (ctx, pe) in self.queues else Queue()
+            self.queues[ctx, pe] = queue
             (queue.gets if is_get else queue.open).append(operation)
             self.operations, self.nbytes, self.reads = self.operations + 1, self.nbytes + nbytes, 0
             if self.operations > MOST_OPERATIONS or self.nbytes > MOST_BYTES:
