@@ -104,27 +104,30 @@ def hand_out(lesson: Lesson) -> str:
     return f"The exercise is now in {lesson.file_name}."
 
 
+def show_fault(console: Console, headline: str, fault: str) -> None:
+    console.print(headline, style="bold red")
+    console.print(f"\n{textwrap.indent(fault.rstrip(), '  ')}\n")
+
+
 def check(console: Console, number: int) -> bool:
     lesson = LESSONS[number]
     path = Path(lesson.file_name)
     try:
-        fault = marking.syntax_fault(path)
+        fault = marking.source_fault(lesson, path)
     except OSError as error:
         raise UsageError(
             f"cannot read {path} in this folder: {error.strerror}; "
             f"go to the folder that has it, or get the exercise with `pyshmem learn {number}`"
         ) from None
     if fault:
-        console.print(f"Python cannot read {path}:", style="bold red")
-        console.print(fault)
+        show_fault(console, f"{path} was not run", fault)
         return False
 
     console.print(f"Checking {path}, with the race checker and late delivery.")
     for n_pes in marking.PE_COUNTS:
         job = "1 PE" if n_pes == 1 else f"{n_pes} PEs"
         if fault := marking.fault(lesson, path, n_pes):
-            console.print(f"On {job}: not right yet", style="bold red")
-            console.print(f"\n{textwrap.indent(fault, '  ')}\n")
+            show_fault(console, f"On {job}: not right yet", fault)
             show_markdown(console, f"**Hint:** {lesson.hint}")
             console.print(f"\nTo try it yourself: pyshmem run -n {n_pes} --check --delay {n_pes} {path}")
             return False

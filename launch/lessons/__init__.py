@@ -15,12 +15,16 @@ from numpy.random import Generator
 
 from pyshmem.launch.lessons import trials
 
+BARRIERS = frozenset({"barrier_all", "barrier", "sync_all", "sync"})
+
 
 class Lesson(NamedTuple):
     name: str
     function: str
     """The student's function, which the trial calls on every PE."""
     trial: Callable[[int, Generator], trials.Trial]
+    barred: frozenset[str] = frozenset()
+    """Calls that would give the right result and miss the point."""
 
     @property
     def file_name(self) -> str:
@@ -54,9 +58,9 @@ LESSONS = {
     1: Lesson("lesson01_pes", "my_jobs", trials.shares),
     2: Lesson("lesson02_symmetric_memory", "next_total", trials.totals),
     3: Lesson("lesson03_put_and_get", "pass_on", trials.ring),
-    4: Lesson("lesson04_ordering", "pass_on", trials.ring),
+    4: Lesson("lesson04_ordering", "pass_on", trials.ring, BARRIERS),
     5: Lesson("lesson05_atomics_and_locks", "auction", trials.auction),
-    6: Lesson("lesson06_signals", "hand_in", trials.reports),
+    6: Lesson("lesson06_signals", "hand_in", trials.reports, BARRIERS),
     7: Lesson("lesson07_collectives", "total_worth", trials.worth),
     8: Lesson("lesson08_splitting_teams", "sum_of_even_seats", trials.even_seats),
     9: Lesson("lesson09_translating", "value_below", trials.below),

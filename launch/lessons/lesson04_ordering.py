@@ -6,7 +6,8 @@ from pyshmem import shmem
 def pass_on(message: list[int]) -> list[int]:
     """Send a message to the next PE, and return the one from the PE before. All messages have one length."""
     me, n = shmem.my_pe(), shmem.n_pes()
-    inbox, flag = shmem.zeros(len(message), int), shmem.zeros(1, int)
+    inbox = shmem.zeros(len(message), int)
+    flag = shmem.zeros(1, int)
 
     shmem.put(inbox, message, (me + 1) % n)
     shmem.fence()  # the fix

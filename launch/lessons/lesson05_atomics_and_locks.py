@@ -9,7 +9,8 @@ def auction(bid: int) -> tuple[int, int, int]:
     The tickets count from 0, in any order, and no two PEs may draw the same one. All bids differ, and are above 0.
     """
     tickets = shmem.zeros(1, int)
-    highest, winner = shmem.zeros(1, int), shmem.zeros(1, int)
+    highest = shmem.zeros(1, int)
+    winner = shmem.zeros(1, int)
     lock = shmem.new_lock()  # the fix
 
     # exercise: ticket = shmem.g(tickets, 0)

@@ -5,7 +5,8 @@ from pyshmem import shmem
 
 def total_worth(stock: list[int], price_list: list[int] | None) -> int:
     """Return the sum, over all PEs and goods, of stock times price. Only PE 0 has the price list; others get None."""
-    prices, worth = shmem.zeros(len(stock), int), shmem.zeros(1, int)
+    prices = shmem.zeros(len(stock), int)
+    worth = shmem.zeros(1, int)
 
     if shmem.my_pe() == 0:
         prices[:] = price_list

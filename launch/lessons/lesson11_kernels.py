@@ -5,14 +5,12 @@ import numpy as np
 from pyshmem import kernels, shmem
 
 
-def powers(values: list[float], exponent: float) -> list[float]:
-    """Every PE is given the same values. Each works on one slice, and all return the whole result."""
-    me, n = shmem.my_pe(), shmem.n_pes()
-    start, stop = len(values) * me // n, len(values) * (me + 1) // n
-    whole = shmem.zeros(len(values), np.float32)
+def powers(values: list[float], start: int, size: int, exponent: float) -> list[float]:
+    """This PE has the values from `start` on, of an array of `size`. Return the whole array, raised to `exponent`."""
+    whole = shmem.zeros(size, np.float32)
 
-    mine = whole[start:stop]
-    mine[:] = values[start:stop]
+    mine = whole[start : start + len(values)]
+    mine[:] = values
     # exercise: mine = kernels.power(mine, exponent)
     kernels.power(mine, exponent, out=mine)  # the fix
 
@@ -22,4 +20,5 @@ def powers(values: list[float], exponent: float) -> list[float]:
 
 
 if __name__ == "__main__":
-    print(f"PE {shmem.my_pe()} has {powers([1, 2, 3, 4, 5, 6, 7], 2)}")
+    start = 2 * shmem.my_pe()
+    print(f"PE {shmem.my_pe()} says that the squares are {powers([start, start + 1], start, 2 * shmem.n_pes(), 2)}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import itertools
 import re
 import traceback
@@ -13,27 +14,30 @@ import numpy as np
 
 from pyshmem import launch
 from pyshmem.core import sites
-from pyshmem.errors import PeerFailedError, UsageError
+from pyshmem.errors import PeerFailedError, RaceError, UsageError
 from pyshmem.launch.lessons import Lesson, trials
 
-# Smallest first, as a small job has the shortest report.
-PE_COUNTS = (1, 2, 3, 4, 7)
+# 3 comes first: its reports are short, and it is the smallest job in which the next PE is not also the one before.
+PE_COUNTS = (3, 4, 7, 2, 1)
 # In seconds. Deadlocks are found at once; this ends endless loops, and leaves time to compile a kernel.
 TIME_LIMIT = 30.0
 MOST_FAULTS = 4
+MOST_RACES = 2
 
 
-def syntax_fault(path: Path) -> str | None:
+def source_fault(lesson: Lesson, path: Path) -> str | None:
+    """What is wrong with the file before it is run, if anything. As bytes, it is decoded just as Python would."""
+    source = path.read_bytes()
     try:
-        compile(path.read_bytes(), path, "exec", dont_inherit=True)
+        tree = ast.parse(source, path)
     except (SyntaxError, ValueError) as error:
-        advice = "" if is_utf8(path.read_bytes()) else "Save the file as UTF-8."
-        return f"{''.join(traceback.format_exception_only(error))}{advice}".rstrip()
+        is_utf8 = source.decode(errors="ignore").encode() == source
+        return "".join(traceback.format_exception_only(error)) + ("" if is_utf8 else "Save the file as UTF-8.")
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Attribute) and node.attr in lesson.barred:
+            place = sites.quote(str(path), node.lineno)
+            return f"{node.attr} makes every PE wait, and this exercise is to do without that.\n  at {place}"
     return None
-
-
-def is_utf8(source: bytes) -> bool:
-    return source.decode(errors="ignore").encode() == source
 
 
 def call(path: Path, function: str, arguments: Sequence[tuple[Any, ...]]) -> Any:
@@ -80,6 +84,10 @@ def fault(lesson: Lesson, path: Path, n_pes: int) -> str | None:
 def describe(error: Exception, path: Path) -> str:
     """The error, and the last line of the student's that led to it."""
     text = f"{type(error).__name__}: {error}".removesuffix(": ")
+    if isinstance(error, RaceError):
+        headline, *races = text.split("\n\n")
+        more = f"; here are the first {MOST_RACES}" if len(races) > MOST_RACES else ""
+        return "\n\n".join([headline + more, *races[:MOST_RACES]])
     lines = re.findall(rf'File "{re.escape(str(path))}", line (\d+)', str(error.__cause__))
     if not lines or f"{path}:{lines[-1]}" in text:
         return text

@@ -24,14 +24,11 @@ def same(result: Any, answer: Any) -> bool:
     """A list, a tuple and an array with the same numbers are alike."""
     if result is None or answer is None:
         return result is answer
+    tolerance = 1e-5 if np.asarray(answer).dtype.kind == "f" else 0
     try:
-        return np.shape(result) == np.shape(answer) and np.allclose(result, answer, rtol=1e-5 * is_float(answer))
+        return np.shape(result) == np.shape(answer) and np.allclose(result, answer, rtol=tolerance)
     except (TypeError, ValueError):
         return False
-
-
-def is_float(answer: Any) -> bool:
-    return np.asarray(answer).dtype.kind == "f"
 
 
 def with_answers(arguments: Sequence[tuple[Any, ...]], answers: Sequence[Any]) -> Trial:
@@ -130,5 +127,7 @@ def smoothing(n: int, rng: Generator) -> Trial:
 
 
 def powers(n: int, rng: Generator) -> Trial:
-    values, exponent = np.array(numbers(rng, 2 * n + 1), float), 2.0 + n % 2
-    return with_answers([(values.tolist(), exponent)] * n, [(values**exponent).tolist()] * n)
+    size, exponent = 2 * n + 1, 2.0 + n % 2
+    values = np.array(numbers(rng, size), float)
+    arguments = [(values[part].tolist(), int(part[0]), size, exponent) for part in np.array_split(np.arange(size), n)]
+    return with_answers(arguments, [(values**exponent).tolist()] * n)
