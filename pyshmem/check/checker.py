@@ -16,6 +16,7 @@ from pyshmem.check import events
 from pyshmem.check.buffers import Buffers
 from pyshmem.check.events import PRIVATE, UNANNOUNCED, Event, Race, Site
 from pyshmem.check.footprints import Footprint, leading, span
+from pyshmem.check.names import call_end
 from pyshmem.check.shipping import Shipping
 from pyshmem.check.snapshots import Snapshots
 from pyshmem.check.touches import Touches
@@ -109,6 +110,8 @@ class Checker:
         self._snapshots.accept(target.start, target.stop)
 
     def allocated(self, event: events.Allocation, block: Block) -> None:
+        frame = user_frame(sys._getframe())
+        event.call_end = call_end(frame.f_code, frame.f_lasti)
         insort(self._starts, block.offset)
         self._blocks[block.offset] = block
         # The runtime changes a lock's words without our knowing.
@@ -122,8 +125,9 @@ class Checker:
         self.record(events.Exposure(self._pe, self.stamp(), now, now, call, site, owner, offset))
 
     def freed(self, block: Block) -> None:
-        del self._blocks[block.offset]
-        self._starts.remove(block.offset)
+        # An allocation that failed is freed without having been announced.
+        if self._blocks.pop(block.offset, None) is not None:
+            self._starts.remove(block.offset)
         self._snapshots.drop(block.offset)
 
     def lend(self, event: events.Transfer | events.Atomic, buffer: Region, is_target: bool) -> Region:

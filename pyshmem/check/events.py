@@ -166,6 +166,8 @@ class Allocation(Event):
     strides: tuple[int, ...]
     data: bytes | None = None
     """A small allocation's first contents. Only while races are checked."""
+    call_end: tuple[int | None, int | None] = None, None
+    """The line and column, which tell apart the calls of one line. Only while races are checked."""
 
 
 @dataclass(slots=True)

@@ -94,7 +94,9 @@ class Recorder(Route):
             checker.end_touches()
             if is_put:
                 self._compare(event, True)
-                event.data = local.read() if remote.contiguous and nbytes <= FLAG_BYTES else None
+            # What a non-blocking put delivers is not settled yet.
+            if is_put and not nbi and remote.contiguous and nbytes <= FLAG_BYTES:
+                event.data = local.read()
             if event.local is None:
                 local = checker.lend(event, local, not is_put)
         return event, local

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import linecache
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from pyshmem.check import events
 from pyshmem.check.accesses import Access
-from pyshmem.check.events import PRIVATE, UNANNOUNCED, Allocation, Race, Side, Site
+from pyshmem.check.events import PRIVATE, UNANNOUNCED, Allocation, Race, Side
 from pyshmem.check.footprints import shared_runs
 from pyshmem.check.heaps import Heaps
+from pyshmem.check.names import array_name
 from pyshmem.core.sites import quote
 from pyshmem.errors import RaceError
 
@@ -29,12 +28,6 @@ def describe(race: Race) -> str:
 def error(races: Sequence[Race]) -> RaceError:
     count = "1 race" if len(races) == 1 else f"{len(races)} races"
     return RaceError("\n\n".join([f"the checker found {count}", *map(describe, races)]))
-
-
-def array_name(site: Site) -> str | None:
-    """What the line that allocated an array calls it."""
-    assignment = re.match(r"\s*([\w.]+)\s*(:[^=]+)?=\s*[\w.]+\(", linecache.getline(*site))
-    return assignment[1] if assignment else None
 
 
 def preference(earlier: Access, later: Access) -> tuple[int, ...]:
@@ -65,7 +58,7 @@ def _elements(allocation: Allocation, ends: np.ndarray, owner: int) -> str:
         low, high = (0, count - 1) if wraps else (int((first % count).min()), int((last % count).max()))
         parts.append(str(low) if low == high else f"{low}:{high + 1}")
     index = f"[{', '.join(parts)}]" if parts else ""
-    if name := array_name(allocation.site):
+    if name := array_name(allocation.site[0], allocation.call_end):
         return f"{name}{index} on PE {owner}"
     return f"{index or 'the item'} of the array allocated at {allocation.site[0]}:{allocation.site[1]}, on PE {owner}"
 

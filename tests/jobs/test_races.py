@@ -3,40 +3,38 @@
 import ast
 import functools
 import json
-import os
 import re
-import shutil
-import subprocess
-import sys
 import textwrap
 from pathlib import Path
 
 import pytest
 
+from pyshmem import launch
+from pyshmem.errors import RaceError
+
 CORPUS = Path(__file__).parents[1] / "races"
 ANYWHERE = ("completion", "signals", "atomics", "team_calls", "arrays")
 RUNS = {
-    "plain": ((*ANYWHERE, "pointers"), {}),
+    "plain": ((*ANYWHERE, "pointers", "compiled"), {}),
+    "delayed": ((*ANYWHERE, "pointers"), {"delay": 1}),
+    "delayed on two nodes": (ANYWHERE, {"delay": 2, "nodes": 2}),
 }
 
 
-def checked(n_pes, *arguments, **variables):
-    mpiexec = shutil.which("mpiexec", path=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
-    environment = {**os.environ, "PYSHMEM_CHECK": "1", "PYSHMEM_TIMEOUT": "100", **variables}
-    command = [mpiexec, "-n", str(n_pes), sys.executable, *arguments]
-    return subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
+@pytest.fixture(scope="module")
+def reports(job):
+    """``reports(run)`` gives what the checker said of each racy program and of its twin."""
 
+    @functools.cache
+    def ended(run):
+        topics, settings = RUNS[run]
+        return job(3, CORPUS / "corpus.py", *topics, check=True, **settings)
 
-@functools.cache
-def corpus_job(run):
-    topics, variables = RUNS[run]
-    return checked(3, CORPUS / "corpus.py", *topics, **variables)
+    def read(run):
+        assert (ended(run).returncode, ended(run).stderr) == (0, "")
+        return json.loads(ended(run).stdout)
 
-
-def reports(run):
-    job = corpus_job(run)
-    assert (job.returncode, job.stderr) == (0, "")
-    return json.loads(job.stdout)
+    return read
 
 
 def pairs(topic):
@@ -54,11 +52,16 @@ def pairs(topic):
             yield f"{topic}.{function.name}", marked, ast.get_docstring(function)
 
 
-CASES = [(run, *pair) for run, (topics, _) in RUNS.items() for topic in topics for pair in pairs(topic)]
+CASES = [
+    pytest.param(run, *pair, id=f"{run}-{pair[0]}", marks=[pytest.mark.slow] if "nodes" in settings else [])
+    for run, (topics, settings) in RUNS.items()
+    for topic in topics
+    for pair in pairs(topic)
+]
 
 
-@pytest.mark.parametrize("run, name, marked, remedy", CASES, ids=[f"{run}-{name}" for run, name, *_ in CASES])
-def test_only_the_racy_twin_is_reported(run, name, marked, remedy):
+@pytest.mark.parametrize("run, name, marked, remedy", CASES)
+def test_only_the_racy_twin_is_reported(reports, run, name, marked, remedy):
     racy, fixed = reports(run)[name]
     assert fixed == ""
     assert racy.startswith("the checker found 1 race\n")
@@ -66,36 +69,35 @@ def test_only_the_racy_twin_is_reported(run, name, marked, remedy):
     assert remedy in racy.partition("Fix: ")[2]
 
 
-def run_racy(tmp_path, ending):
-    program = tmp_path / "app.py"
+def run_racy(job, ending):
     start = """\
         from pyshmem import shmem
-        grid, flag = shmem.zeros((4, 6)), shmem.zeros(1, int)
-        edge = shmem.zeros((4, 6))
+        flag = shmem.zeros(1, int)
+        grid, edge = shmem.zeros((4, 6)), shmem.zeros((4, 6))
         for step in range(3):
             if shmem.my_pe() == 2:
                 shmem.put(edge[1:, 2], grid[1:, 0], 1)
                 shmem.quiet()
             edge[:3].sum()
         """
-    program.write_text(textwrap.dedent(start) + ending)
-    job = checked(3, program)
-    assert job.returncode != 0
-    assert job.stderr.count("Race on edge[1:3, 2] on PE 1\n") == job.stderr.count("Race on") == 1
-    assert f"  PE 2 writes it with put\n    {program}:6: shmem.put(edge[1:, 2], grid[1:, 0], 1)\n" in job.stderr
-    assert f"  PE 1 reads it\n    {program}:8: edge[:3].sum()\n" in job.stderr
-    return job
+    ended = job(3, textwrap.dedent(start) + ending, check=True)
+    program = ended.args[-1]
+    assert ended.returncode == 1
+    assert ended.stderr.count("Race on edge[1:3, 2] on PE 1\n") == ended.stderr.count("Race on") == 1
+    assert f"  PE 2 writes it with put\n    {program}:6: shmem.put(edge[1:, 2], grid[1:, 0], 1)\n" in ended.stderr
+    assert f"  PE 1 reads it\n    {program}:8: edge[:3].sum()\n" in ended.stderr
+    return ended
 
 
-def test_a_race_fails_a_job_that_runs_to_its_end(tmp_path):
-    assert run_racy(tmp_path, "print(end='.')").stdout.startswith("...")
+def test_a_race_fails_a_job_that_runs_to_its_end(job):
+    assert run_racy(job, "print(end='.')").stdout == "..."
 
 
-def test_races_are_shown_beside_a_deadlock(tmp_path):
-    assert "DeadlockError" in run_racy(tmp_path, "shmem.wait_until(flag, 'eq', 1)").stderr
+def test_races_are_shown_beside_a_deadlock(job):
+    assert "DeadlockError" in run_racy(job, "shmem.wait_until(flag, 'eq', 1)").stderr
 
 
-def test_races_are_shown_when_a_pe_fails_in_a_barrier_that_ships_logs(tmp_path):
+def test_races_are_shown_when_a_pe_fails_in_a_barrier_that_ships_logs(job):
     ending = """\
         from pyshmem.check.checker import Checker
         if shmem.my_pe() == 1:
@@ -103,10 +105,10 @@ def test_races_are_shown_when_a_pe_fails_in_a_barrier_that_ships_logs(tmp_path):
         for step in range(40):
             shmem.sync_all()
         """
-    assert "ZeroDivisionError" in run_racy(tmp_path, textwrap.dedent(ending)).stderr
+    assert "ZeroDivisionError" in run_racy(job, textwrap.dedent(ending)).stderr
 
 
-def test_a_correct_program_with_threads_and_mpi4py_is_clean(tmp_path):
+def test_a_correct_program_with_threads_and_mpi4py_is_clean(job):
     program = """\
         from concurrent.futures import ThreadPoolExecutor
         import numpy as np
@@ -132,5 +134,15 @@ def test_a_correct_program_with_threads_and_mpi4py_is_clean(tmp_path):
         MPI.COMM_WORLD.Allreduce(MPI.IN_PLACE, count)
         assert count[0] == 900
         """
-    job = checked(3, "-c", textwrap.dedent(program))
-    assert (job.returncode, job.stderr) == (0, "")
+    ended = job(3, program, check=True)
+    assert (ended.returncode, ended.stderr) == (0, "")
+
+
+def test_launch_run_raises_for_a_function_without_an_assigned_array():
+    def program():
+        from pyshmem import shmem
+
+        shmem.p(shmem.zeros(1), 1, 0)
+
+    with pytest.raises(RaceError, match=r"Race on \[0\] of the array allocated at .*test_races.py:\d+, on PE 0"):
+        launch.run(program, 2, check=True, timeout=60)
