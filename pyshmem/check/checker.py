@@ -16,7 +16,6 @@ from pyshmem.check import events
 from pyshmem.check.buffers import Buffers
 from pyshmem.check.events import PRIVATE, UNANNOUNCED, Event, Race, Site
 from pyshmem.check.footprints import Footprint, leading, span
-from pyshmem.check.names import call_end
 from pyshmem.check.shipping import Shipping
 from pyshmem.check.snapshots import Snapshots
 from pyshmem.check.touches import Touches
@@ -110,8 +109,6 @@ class Checker:
         self._snapshots.accept(target.start, target.stop)
 
     def allocated(self, event: events.Allocation, block: Block) -> None:
-        frame = user_frame(sys._getframe())
-        event.call_end = call_end(frame.f_code, frame.f_lasti)
         insort(self._starts, block.offset)
         self._blocks[block.offset] = block
         # The runtime changes a lock's words without our knowing.

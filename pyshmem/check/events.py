@@ -167,7 +167,7 @@ class Allocation(Event):
     data: bytes | None = None
     """A small allocation's first contents. Only while races are checked."""
     call_end: tuple[int | None, int | None] = None, None
-    """The line and column, which tell apart the calls of one line. Only while races are checked."""
+    """The line and column, which tell apart the calls of one line."""
 
 
 @dataclass(slots=True)

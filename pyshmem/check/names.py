@@ -4,33 +4,50 @@ from __future__ import annotations
 
 import ast
 import linecache
+import sys
 from functools import lru_cache
 from itertools import islice
 from types import CodeType
+from typing import Any
+
+from pyshmem.check.events import Allocation
+from pyshmem.core.sites import user_frame
 
 Position = tuple[int | None, int | None]
 """The line and the column at which a call ends."""
 
 
+def call_end() -> Position:
+    """Of the program's call in progress."""
+    frame = user_frame(sys._getframe())
+    return _end_of(frame.f_code, frame.f_lasti)
+
+
+def array_name(allocation: Allocation) -> str | None:
+    return _assigned_calls(allocation.site[0]).get(allocation.call_end)
+
+
 @lru_cache(maxsize=1024)
-def call_end(code: CodeType, instruction: int) -> Position:
+def _end_of(code: CodeType, instruction: int) -> Position:
     _, line, _, column = next(islice(code.co_positions(), instruction // 2, None))
     return line, column
 
 
-def array_name(file: str, end: Position) -> str | None:
+@lru_cache(maxsize=64)
+def _assigned_calls(file: str) -> dict[Position, str]:
     try:
         tree = ast.parse("".join(linecache.getlines(file)))
     except SyntaxError:
-        return None
+        return {}
+    names: dict[Position, str] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Assign | ast.AnnAssign):
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            pairs: list[tuple[ast.expr, ast.expr | None]] = [(target, node.value)]
-            if isinstance(target, ast.Tuple):
-                values = node.value.elts if isinstance(node.value, ast.Tuple) else []
-                pairs = list(zip(target.elts, values, strict=False))
-            for name, value in pairs:
-                if isinstance(value, ast.Call) and (value.end_lineno, value.end_col_offset) == end:
-                    return ast.unparse(name)
-    return None
+            for name, value in zip(_parts(target), _parts(node.value), strict=False):
+                if isinstance(value, ast.Call) and isinstance(target, ast.Tuple) == isinstance(node.value, ast.Tuple):
+                    names[value.end_lineno, value.end_col_offset] = ast.unparse(name)
+    return names
+
+
+def _parts(node: Any) -> list[Any]:
+    return node.elts if isinstance(node, ast.Tuple) else [node]

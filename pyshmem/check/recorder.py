@@ -15,6 +15,7 @@ from pyshmem.check import events, reports
 from pyshmem.check.checker import Checker, footprint_at
 from pyshmem.check.events import Event, Site, Update
 from pyshmem.check.footprints import Footprint
+from pyshmem.check.names import call_end
 from pyshmem.check.sink import Sink, Unfinished
 from pyshmem.check.unannounced import FLAG_BYTES
 from pyshmem.check.watched import Watched
@@ -226,7 +227,7 @@ class Recorder(Route):
     def allocated(self, block: Block, array: NDArray[Any]) -> None:
         with self._lock:
             layout = array.nbytes, str(array.dtype), array.itemsize, array.shape, array.strides
-            event = events.Allocation(*self._head(current_call()), block.offset, *layout)
+            event = events.Allocation(*self._head(current_call()), block.offset, *layout, call_end=call_end())
             if self._checker:
                 self._checker.allocated(event, block)
             self._log(event)

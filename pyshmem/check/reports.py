@@ -58,7 +58,7 @@ def _elements(allocation: Allocation, ends: np.ndarray, owner: int) -> str:
         low, high = (0, count - 1) if wraps else (int((first % count).min()), int((last % count).max()))
         parts.append(str(low) if low == high else f"{low}:{high + 1}")
     index = f"[{', '.join(parts)}]" if parts else ""
-    if name := array_name(allocation.site[0], allocation.call_end):
+    if name := array_name(allocation):
         return f"{name}{index} on PE {owner}"
     return f"{index or 'the item'} of the array allocated at {allocation.site[0]}:{allocation.site[1]}, on PE {owner}"
 
@@ -90,8 +90,8 @@ def _remedy(earlier: Access, later: Access) -> str:
         if isinstance(call, events.TeamCall) and isinstance(left, events.TeamCall) and call.key == left.key:
             return f"{call.call} may still be running on PE {call.pe} when it returns elsewhere. Call sync() after it."
     if isinstance(second, events.TeamCall) and later.write and later.clock[second.pe] < second.stamp:
-        call = "sync()" if earlier.done else "barrier_all()"
-        return f"a peer may fill the target of {second.call} as soon as it enters. Call {call} before {second.call}."
+        missing = "sync()" if earlier.done else "barrier_all()"
+        return f"a peer may fill the target of {second.call} as soon as it enters. Call {missing} before {second.call}."
     if isinstance(first, events.Transfer | events.Atomic) and later.clock[first.pe] >= first.stamp:
         return _completion(first, earlier, later)
     order = "Put barrier_all() between them, or a signal and a wait for it, or hold a lock around both."
@@ -109,6 +109,8 @@ def _completion(first: events.Transfer | events.Atomic, earlier: Access, later: 
     unfinished = f"the {first.call} may not have finished."
     if earlier.channel and earlier.channel is later.channel:
         return f"the two may arrive in either order. Call {fence} between them."
+    if first.pe == second.pe and second.call == UNANNOUNCED:
+        return f"{unfinished} Call {quiet} before you change this memory."
     if first.pe == second.pe:
         why = "" if isinstance(second, events.Touch | events.Free) else " A fence orders only one context's puts."
         return f"{unfinished} Call {quiet} between them.{why}"

@@ -27,7 +27,7 @@ from pyshmem.check.events import (
     Transfer,
     Wait,
 )
-from pyshmem.check.reports import array_name
+from pyshmem.check.names import array_name
 from pyshmem.trace.chrome import compact
 
 SHARED_HANDLE = 1
@@ -129,7 +129,7 @@ def details(event: Any) -> str:
         return f'"lock":{event.lock},"ticket":{event.ticket}}},"cat":"{"lock" if event.acquired else "unlock"}"'
     if kind is Allocation:
         layout = {"dtype": event.dtype, "itemsize": event.itemsize, "shape": event.shape, "strides": event.strides}
-        return plain("allocate", {"array": array_name(event.site), "offset": event.offset, **layout})
+        return plain("allocate", {"array": array_name(event), "offset": event.offset, **layout})
     if kind is Free:
         return plain("free", {"offset": event.offset, "bytes": event.nbytes})
     if kind is NewTeam:
