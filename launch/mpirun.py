@@ -7,6 +7,7 @@ import functools
 import importlib.util
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -122,4 +123,6 @@ def command(n_pes: int, program: Sequence[object], *, options: Sequence[str] = (
         # Hydra passes the whole environment to other hosts; Open MPI only what it is asked to.
         forwarded = sorted(name for name in environment if name.startswith(("PYSHMEM_", "SHMEM_", "MPI4PY_")))
         flags += [word for name in forwarded for word in ("-x", name)]
-    return Command([chosen.path, *flags, *options, "-n", str(n_pes), *map(str, program)], environment)
+    # As one quoted word, since a launcher would take a ":" among the arguments for the start of another program.
+    quoted = ["/bin/sh", "-c", shlex.join(["exec", *map(str, program)])]
+    return Command([chosen.path, *flags, *options, "-n", str(n_pes), *quoted], environment)
