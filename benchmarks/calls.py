@@ -46,15 +46,15 @@ def statements(names: dict[str, Any]) -> Iterator[tuple[str, str]]:
         thing = names[owner]
         for name in getattr(thing, "__all__", None) or dir(thing):
             label, call = name if owner == "shmem" else f"{owner}.{name}", getattr(thing, name)
+            # The two APIs share most of their functions.
+            repeated = owner == "device" and call is getattr(names["shmem"], name, None)
             if label in PAIRS:
                 yield f"{label}, and undoing it", PAIRS[label]
-            elif inspect.isroutine(call) and not name.startswith(("_", *UNDOING)):
-                # The two APIs share most of their functions.
-                if owner != "device" or call is not getattr(names["shmem"], name, None):
-                    needed = [key for key, p in inspect.signature(call).parameters.items() if p.default is p.empty]
-                    wide = "collective over ``team``" in call.__doc__.lower()
-                    operands = [f"wide_{key}" if wide and key in ("target", "source") else key for key in needed]
-                    yield label, f"{owner}.{name}({', '.join(operands)})"
+            elif inspect.isroutine(call) and not name.startswith(("_", *UNDOING)) and not repeated:
+                needed = [key for key, p in inspect.signature(call).parameters.items() if p.default is p.empty]
+                wide = "collective over ``team``" in call.__doc__.lower()
+                operands = [f"wide_{key}" if wide and key in ("target", "source") else key for key in needed]
+                yield label, f"{owner}.{name}({', '.join(operands)})"
 
 
 def job() -> None:

@@ -206,7 +206,8 @@ class Meeting:
         """A round in which all members must give the same kind and facts."""
         signature: uint64_t = 0
         for character in kind + facts:
-            signature = mix(signature, ord(character))
+            signature = signature * 1_000_003 + ord(character)
+        signature = mix(0, signature)
         self.posted = True
         memcpy(outbox(self.group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
         if exchange(self.group, signature, len(payload), self.call):

@@ -4,5 +4,6 @@ from pyshmem.core.records cimport Kind, Name
 
 cdef Kind kind_of(ndarray array) except *
 cdef ndarray converted(object values, object dtype, Name call, Name argument)
+cdef ndarray elements(object values, ndarray array, Name call, Name argument)
 cdef uint64_t to_bits(object value, ndarray array, Kind kind, Name call, Name argument) except? 1
 cdef object from_bits(uint64_t bits, Kind kind, int size)

@@ -14,7 +14,7 @@ from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_Ch
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, records
-from cython.cimports.pyshmem.core.atomics import load
+from cython.cimports.pyshmem.core.atomics import load, store
 from cython.cimports.pyshmem.core.operands import wrong_type
 from cython.cimports.pyshmem.core.records import Kind, Name
 from cython.cimports.pyshmem.core.state import refusal
@@ -61,6 +61,24 @@ def converted(values: Any, dtype: Any, call: Name, argument: Name) -> cnp.ndarra
             else ""
         )
         raise refusal(call, f"{argument}={reprlib.repr(values)} does not fit {dtype}{room}")
+    return made
+
+
+def elements(values: Any, array: cnp.ndarray, call: Name, argument: Name) -> cnp.ndarray:
+    """As ``converted``, to the dtype of ``array``; but quick for a plain number or a flat list of them."""
+    kind: Kind = kind_of(array)
+    is_list: cython.bint = type(values) is list
+    items: list = values if is_list else [values]
+    quick: cython.bint = kind <= records.UNSIGNED or (kind == records.FLOAT and cnp.PyArray_ITEMSIZE(array) > 2)
+    for item in items:
+        quick = quick and (PyLong_CheckExact(item) or isinstance(item, (float, cnp.integer)))
+    if not quick:
+        return converted(values, array.dtype, call, argument)
+    count: cnp.npy_intp = len(items)
+    made: cnp.ndarray = cnp.PyArray_EMPTY(is_list, address(count), cnp.PyArray_TYPE(array), 0)
+    size: cython.int = cnp.PyArray_ITEMSIZE(array)
+    for place in range(count):
+        store(cnp.PyArray_BYTES(made) + place * size, size, to_bits(items[place], array, kind, call, argument))
     return made
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from cython import address, cast, declare, p_char, pointer
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.libc.stdint import uint64_t, uintptr_t
+from cython.cimports.libc.string import memset
 from cython.cimports.pyshmem.core.records import Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 
@@ -64,6 +65,9 @@ class Block:
     def view(self, shape: Any, dtype: Any, order: Any = "C") -> Any:
         """An array over the block's first bytes."""
         return np.ndarray(shape, dtype, cast(object, self), order=order)
+
+    def clear(self, first: Size, end: Size) -> None:
+        memset(self.data + first, 0, end - first)
 
     def __getbuffer__(self, view: pointer[cython.Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.nbytes, False, flags)

@@ -35,7 +35,7 @@ def pair(way: Direction, target: Any, source: Any, to: pointer[Span], origin: po
         if isinstance(source, cnp.ndarray) or (PyObject_CheckBuffer(source) and not isinstance(source, cnp.generic)):
             read = operands.local(source, origin, False, call, "source")
         else:
-            read = scalars.converted(source, written.dtype, call, "source")
+            read = scalars.elements(source, written, call, "source")
             describe(read, origin)
     operands.same_dtype(written, read, call, "target and source")
     return read

@@ -83,7 +83,7 @@ def many_words(
     goal.quorum = quorum
     if vector:
         if not isinstance(value, cnp.ndarray) or not cnp.PyArray_EquivArrTypes(value, array):
-            value = scalars.converted(value, array.dtype, call, "values")
+            value = scalars.elements(value, array, call, "values")
         value = np.ascontiguousarray(value, np.int64 if goal.is_signed else np.uint64)
         goal.operands, goal.operand_step = cast(pointer[uint64_t], one_each(value, words.count, call, "values")), 1
     else:

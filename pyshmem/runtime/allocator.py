@@ -1,81 +1,96 @@
 """Best-fit allocation of offsets. The free space alone decides each answer, so all PEs give the same ones."""
 
+from __future__ import annotations
+
 from bisect import bisect_left, insort
-from itertools import chain, islice
+from itertools import chain
 
-from pyshmem.core.translate import GRANULE
+import cython
+from cython.cimports.pyshmem.core.records import Size
 
-FIRST_TRIES = 8
+from pyshmem.core import translate
+
+GRANULE = cython.declare(Size, translate.GRANULE)
+FIRST_TRIES = cython.declare(Size, 8)
 
 
-def rounded(nbytes: int) -> int:
+@cython.cfunc
+def rounded(nbytes: Size) -> Size:
     """An empty block takes room too, so that it has an address of its own."""
-    return -(-max(nbytes, 1) // GRANULE) * GRANULE
+    return (max(nbytes, 1) + GRANULE - 1) // GRANULE * GRANULE
 
 
+@cython.final
+@cython.cclass
 class Allocator:
-    def __init__(self, start: int, size: int) -> None:
-        self.free = 0
-        self._by_size: list[tuple[int, int]] = []
-        self._end_of: dict[int, int] = {}
-        self._start_of: dict[int, int] = {}
-        self._add(start, start + size // GRANULE * GRANULE)
+    free = cython.declare(Size, visibility="readonly")
+    by_size: list[tuple[int, int]]
+    """The gaps, as their sizes and starts, in order."""
+    end_of: dict[int, int]
+    start_of: dict[int, int]
+
+    def __init__(self, start: Size, size: Size) -> None:
+        self.by_size, self.end_of, self.start_of = [], {}, {}
+        self.add(start, start + size // GRANULE * GRANULE)
 
     @property
     def largest(self) -> int:
-        return self._by_size[-1][0] if self._by_size else 0
+        return self.by_size[-1][0] if self.by_size else 0
 
-    def _add(self, start: int, end: int) -> None:
+    @cython.cfunc
+    def add(self, start: Size, end: Size) -> cython.void:
         if start < end:
-            insort(self._by_size, (end - start, start))
-            self._end_of[start], self._start_of[end] = end, start
+            insort(self.by_size, (end - start, start))
+            self.end_of[start], self.start_of[end] = end, start
             self.free += end - start
 
-    def _remove(self, start: int) -> int:
-        end = self._end_of.pop(start)
-        del self._start_of[end], self._by_size[bisect_left(self._by_size, (end - start, start))]
+    @cython.cfunc
+    def remove(self, start: Size) -> Size:
+        end: Size = self.end_of.pop(start)
+        del self.start_of[end], self.by_size[bisect_left(self.by_size, (end - start, start))]
         self.free -= end - start
         return end
 
-    def take(self, nbytes: int, align: int) -> int | None:
+    @cython.cfunc
+    def carve(self, start: Size, offset: Size, nbytes: Size) -> cython.void:
+        """Take a block out of the gap that begins at ``start``."""
+        end: Size = self.remove(start)
+        self.add(start, offset)
+        self.add(offset + rounded(nbytes), end)
+
+    def take(self, nbytes: Size, align: Size) -> int | None:
         """The offset of a new block, or None if there is no room."""
-        nbytes = rounded(nbytes)
-        gaps = self._by_size
-        candidates = range(bisect_left(gaps, (nbytes, 0)), len(gaps))
+        if nbytes > self.free:
+            return None
+        first: Size = bisect_left(self.by_size, (rounded(nbytes), 0))
+        count: Size = len(self.by_size)
         # Past a few misaligned gaps, skip to one that is sure to do, so that many small gaps cost nothing.
-        sure = range(bisect_left(gaps, (nbytes + align - GRANULE, 0)), len(gaps)) if align > GRANULE else ()
-        for position in chain(islice(candidates, FIRST_TRIES), sure, candidates):
-            size, start = gaps[position]
-            offset = -(-start // align) * align
-            if offset + nbytes <= start + size:
-                end = self._remove(start)
-                self._add(start, offset)
-                self._add(offset + nbytes, end)
+        sure: Size = bisect_left(self.by_size, (rounded(nbytes) + align - GRANULE, 0)) if align > GRANULE else count
+        for position in chain(range(first, min(first + FIRST_TRIES, count)), range(sure, count), range(first, count)):
+            size: Size = self.by_size[position][0]
+            start: Size = self.by_size[position][1]
+            offset: Size = (start + align - 1) // align * align
+            if offset + rounded(nbytes) <= start + size:
+                self.carve(start, offset, nbytes)
                 return offset
         return None
 
-    def take_at(self, offset: int, nbytes: int) -> None:
-        """Take back a block that has just been given up. Only a failed resize needs it, so it may search."""
-        start = next(start for start, end in self._end_of.items() if start <= offset < end)
-        end = self._remove(start)
-        self._add(start, offset)
-        self._add(offset + rounded(nbytes), end)
+    def give(self, offset: Size, nbytes: Size) -> int:
+        """Gives the start of the gap that the block becomes part of."""
+        start: Size = self.start_of.get(offset, offset)
+        end: Size = offset + rounded(nbytes)
+        if start < offset:
+            self.remove(start)
+        self.add(start, self.remove(end) if end in self.end_of else end)
+        return start
 
-    def give(self, offset: int, nbytes: int) -> None:
-        start, end = offset, offset + rounded(nbytes)
-        if start in self._start_of:
-            start = self._start_of[start]
-            self._remove(start)
-        self._add(start, self._remove(end) if end in self._end_of else end)
-
-    def resize(self, offset: int, old: int, new: int, align: int) -> int | None:
+    def resize(self, offset: Size, old: Size, new: Size, align: Size) -> int | None:
         """The block's new offset, which is the old one if that can be; it may overlap the old block."""
-        old_end, new_end = offset + rounded(old), offset + rounded(new)
-        if new_end <= self._end_of.get(old_end, old_end):
-            self._add(new_end, self._remove(old_end) if old_end in self._end_of else old_end)
+        start: Size = self.give(offset, old)
+        if new <= self.end_of[start] - offset:
+            self.carve(start, offset, new)
             return offset
-        self.give(offset, old)
         moved = self.take(new, align)
         if moved is None:
-            self.take_at(offset, old)
+            self.carve(start, offset, old)
         return moved

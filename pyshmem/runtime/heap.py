@@ -6,7 +6,7 @@ import functools
 import math
 import mmap
 from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,20 +27,13 @@ WORTH_RETURNING = 32 << 20
 dtype_name = functools.lru_cache(256)(str)
 
 
-class Request(NamedTuple):
+class Request:
     """What all PEs must agree on."""
 
-    shape: tuple[int, ...]
-    dtype: np.dtype[Any]
-    order: Literal["C", "F"]
-    align: int
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
-
-    def __str__(self) -> str:
-        return f"shape={self.shape}, dtype={dtype_name(self.dtype)}, order={self.order}, align={self.align}"
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], order: str, align: int) -> None:
+        self.shape, self.dtype, self.order, self.align = shape, dtype, order, align
+        self.nbytes = math.prod(shape) * dtype.itemsize
+        self.text = f"shape={shape}, dtype={dtype_name(dtype)}, order={order}, align={align}"
 
 
 class HeapInfo(NamedTuple):
@@ -74,7 +67,7 @@ class Heap:
             remedy = "run fewer PEs (SHMEM_SYMMETRIC_SIZE cannot go past a PE's share of the machine's memory)"
         return usage_error(
             call,
-            f"no room for {format_size(request.nbytes)} ({request}); the {format_size(capacity)} heap has "
+            f"no room for {format_size(request.nbytes)} ({request.text}); the {format_size(capacity)} heap has "
             f"{format_size(self.allocator.free)} free, at most {format_size(self.allocator.largest)} in one piece. "
             f"Free some arrays, or {remedy}",
             HeapExhaustedError,
@@ -87,13 +80,13 @@ class Heap:
 
     def zero(self, block: Block, first: int) -> None:
         if (dirty := min(self.untouched - block.offset, block.nbytes)) > first:
-            block.view(dirty, np.uint8)[first:] = 0
+            block.clear(first, dirty)
 
     def publish(self, meeting: Meeting, block: Block, array: NDArray[Any]) -> NDArray[Any]:
         """The round after which the peers may use a block that holds its first values."""
         if self.observer:
             self.observer.allocated(block, array)
-        meeting.agree("allocate", str(self.blocks[block]))
+        meeting.agree("allocate", self.blocks[block].text)
         if self.expose:
             self.expose(block.offset + block.nbytes)
         meeting.record("allocate")
@@ -152,7 +145,7 @@ class Heap:
         self.discard(block)
 
     def resize(self, meeting: Meeting, call: str, old: Block, request: Request) -> NDArray[Any]:
-        self.leave(meeting, old, f", to {request}")
+        self.leave(meeting, old, f", to {request.text}")
         offset = self.allocator.resize(old.offset, old.nbytes, request.nbytes, request.align)
         if offset is None:
             raise self.exhausted(call, request)
