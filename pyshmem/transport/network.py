@@ -25,6 +25,7 @@ from cython.cimports.pyshmem.transport.records import AWAITED, LAZY, PROMPT, Han
 from pyshmem.core import pool
 from pyshmem.core.route import mpi_lock
 from pyshmem.core.transfer import Direct
+from pyshmem.errors import ShmemError
 from pyshmem.teams import Layout
 from pyshmem.transport import library
 from pyshmem.transport.communicators import Communicators
@@ -33,6 +34,10 @@ from pyshmem.transport.rounds import Rounds
 from pyshmem.transport.strides import Box, boxes
 from pyshmem.transport.window import Window
 
+START_MPI_LATER = (
+    "Import shmem before mpi4py.MPI, so that pyshmem starts MPI; or set MPI4PY_RC_THREAD_LEVEL=serialized for every "
+    "PE, and with Open MPI 4 also OMPI_MCA_osc=sm,pt2pt"
+)
 FIRST_WINDOW = 8 << 20
 # A blocking put of up to this many bytes is copied, so that it need not wait for the target.
 SMALL = declare(Size, 8192)
@@ -145,10 +150,15 @@ def fetch(contexts: uint64_t, pe: cython.int, update: pointer[Atomic]) -> uint64
 class Network(Direct):
     def __init__(self, MPI: Any, comm: Any) -> None:
         """Collective."""
+        if min(comm.allgather(MPI.Query_thread())) < MPI.THREAD_SERIALIZED:
+            raise ShmemError(f"a job on several nodes needs MPI_THREAD_SERIALIZED or more. {START_MPI_LATER}")
         self.MPI = MPI
         library.load(MPI)
         self.comm = comm.Dup()
-        self.window = Window(MPI, self.comm, min(FIRST_WINDOW, job.heap_size))
+        try:
+            self.window = Window(MPI, self.comm, min(FIRST_WINDOW, job.heap_size))
+        except MPI.Exception as error:
+            raise ShmemError(f"MPI cannot make a window across the nodes ({error}). {START_MPI_LATER}") from None
         self.rounds = Rounds(MPI, comm)
         self.communicators = Communicators(MPI, self.comm, self.rounds)
         self.progress = Progress()
