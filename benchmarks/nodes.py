@@ -23,8 +23,9 @@ LINKS = {
     "memory": {},
     "TCP": {
         "MPIR_CVAR_NOLOCAL": "1",
-        "UCX_TLS": "tcp,self",
-        "UCX_NET_DEVICES": "lo",
+        "MPIR_CVAR_CH4_NETMOD": "ofi",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "lo",
         "OMPI_MCA_btl": "tcp,self",
         "OMPI_MCA_btl_tcp_if_include": "lo",
     },

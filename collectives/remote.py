@@ -1,7 +1,7 @@
 """Large collectives of a team that spans nodes. MPI's non-blocking collectives move the bytes, once all have agreed.
 
-MPI's own reductions are not used, as their order depends on the library and on where the ranks are. Each member is sent
-one share of every source instead, and folds it in team order: the result has the bits that one node would give.
+The order of MPI's own reductions depends on the library and on where the ranks are, so they serve only for integers.
+Otherwise each member is sent one share of every source, and folds it in team order, as it would on one node.
 """
 
 from __future__ import annotations
@@ -18,7 +18,7 @@ from cython.cimports.pyshmem.collectives.ops import combine
 from cython.cimports.pyshmem.collectives.records import BLOCK_BYTES, Call, Scratch
 from cython.cimports.pyshmem.collectives.remote_records import Bulk, Table
 from cython.cimports.pyshmem.core import lock, spans, state
-from cython.cimports.pyshmem.core.records import MAX_PES, Group, Size, Span
+from cython.cimports.pyshmem.core.records import MAX_PES, SIGNED, UNSIGNED, Group, Size, Span
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.wait import now
 from cython.cimports.pyshmem.transport.library import finished, mpi
@@ -30,6 +30,9 @@ BUFFER = declare(Size, 1 << 19)
 WIDEST_ITEM = declare(Size, 32)
 # MPI counts and places in an int.
 LARGEST_MESSAGE = declare(Size, 1 << 30)
+# In a team up to this size our own folding, with a message for each member, is as quick as MPI's tree.
+FEW_MEMBERS = declare(cython.int, 8)
+MPI_OPS = ("BAND", "BOR", "BXOR", "MAX", "MIN", "SUM", "PROD")
 ABANDON_AFTER = declare(int64_t, 1_000_000_000)
 
 # One block of memory is kept between calls, as its pages would otherwise be faulted in each time.
@@ -51,7 +54,9 @@ def run(call: pointer[Call], counts: list) -> cython.int:
     if memory == NULL:
         raise MemoryError
     bulk = declare(Bulk)
-    bulk.call, bulk.comm = call, comm.handle
+    bulk.call, bulk.comm, bulk.op = call, comm.handle, 0
+    if call.pattern == records.REDUCE and group.size > FEW_MEMBERS:
+        choose_exact(address(bulk), state.transport.MPI)
     bulk.outgoing = memory + (-cast(uintptr_t, memory) & 63)
     bulk.incoming = bulk.outgoing + BUFFER
     bulk.starts = cast(pointer[Size], bulk.incoming + BUFFER)
@@ -72,12 +77,23 @@ def run(call: pointer[Call], counts: list) -> cython.int:
 
 
 @cython.cfunc
+def choose_exact(bulk: pointer[Bulk], MPI: Any) -> cython.int:
+    """Some libraries saturate narrow sums, or compare unsigned numbers as signed, so those are left out."""
+    op, kind, size = MPI_OPS[bulk.call.fold.op], bulk.call.fold.kind, bulk.call.source.itemsize
+    compares = op in ("MAX", "MIN")
+    if size >= 4 and (kind == SIGNED or (kind == UNSIGNED and not compares)):
+        bulk.op = getattr(MPI, op).handle
+        bulk.datatype = getattr(MPI, f"{'' if compares else 'U'}INT{8 * size}_T").handle
+    return 0
+
+
+@cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def work(bulk: pointer[Bulk]) -> cython.int:
     call: pointer[Call] = bulk.call
     if call.pattern >= records.REDUCE:
-        return reduce(bulk)
+        return reduce_exactly(bulk) if bulk.op else reduce(bulk)
     # Copies of the spans, which the event log has yet to read.
     target: Span = call.target
     source: Span = call.source
@@ -249,6 +265,22 @@ def alltoall(bulk: pointer[Bulk], target: pointer[Span], source: pointer[Span], 
                 spans.scatter(target, target.data, member * count + first, packed, items)
         first += items
     spans.copy(target, target.data, group.me * count, source, source.data, group.me * count, count)
+    return 0
+
+
+@cython.cfunc
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def reduce_exactly(bulk: pointer[Bulk]) -> cython.int:
+    call: pointer[Call] = bulk.call
+    first: Size = 0
+    while first < call.count:
+        items: Size = min(BUFFER // call.source.itemsize, call.count - first)
+        spans.gather(bulk.incoming, address(call.source), call.source.data, first, items)
+        mpi.Iallreduce(mpi.IN_PLACE, bulk.incoming, items, bulk.datatype, bulk.op, bulk.comm, begin(bulk))
+        finish(bulk)
+        spans.scatter(address(call.target), call.target.data, first, bulk.incoming, items)
+        first += items
     return 0
 
 

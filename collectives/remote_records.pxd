@@ -13,6 +13,8 @@ cdef struct Bulk:
     Call* call
     Handle comm
     Handle request
+    Handle op  # MPI's own operator, or 0 if the reduction is ours to do
+    Handle datatype
     int64_t since
     char* outgoing
     char* incoming

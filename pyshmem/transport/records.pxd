@@ -26,6 +26,7 @@ cdef struct Library:
     int (*Iallgather)(void*, int, Handle, void*, int, Handle, Handle, Handle*) noexcept nogil
     int (*Iallgatherv)(void*, int, Handle, void*, int*, int*, Handle, Handle, Handle*) noexcept nogil
     int (*Ialltoallv)(void*, int*, int*, Handle, void*, int*, int*, Handle, Handle, Handle*) noexcept nogil
+    int (*Iallreduce)(void*, void*, int, Handle, Handle, Handle, Handle*) noexcept nogil
     Handle BYTE
     void* IN_PLACE
 

@@ -124,7 +124,7 @@ def test_a_job_that_cannot_go_on_says_why_and_ends(job):
 
 
 @slow
-def test_rounds_of_several_steps(job):
+def test_a_team_too_large_for_one_step(job):
     program = """
         import numpy as np
         from pyshmem import shmem
@@ -136,6 +136,15 @@ def test_rounds_of_several_steps(job):
                 shmem.collect(target, source, me, team)
                 expected = np.repeat(team.pes, team.pes)
                 assert (target[: expected.size] == expected).all()
+        ufuncs = {"sum": np.add, "prod": np.multiply, "max": np.maximum, "min": np.minimum, "xor": np.bitwise_xor}
+        ufuncs |= {"and": np.bitwise_and, "or": np.bitwise_or}
+        for dtype, count in (("i1", 5000), ("i4", 1000), ("u4", 1000), ("i8", 70_000), ("u8", 1000)):
+            limits, array = np.iinfo(dtype), shmem.empty(2 * count, dtype)[::2]
+            rows = np.random.default_rng(1).integers(limits.min, limits.max, (19, count), dtype) | 1
+            for op, ufunc in ufuncs.items():
+                array[:] = rows[me]
+                shmem.reduce(array, array, op)
+                assert (array == ufunc.reduce(rows, dtype=dtype)).all(), (dtype, op)
         print("passed")
         """
     assert succeeds(job(19, program, nodes=19, limit=300)) == ["passed"] * 19
