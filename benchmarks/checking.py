@@ -16,7 +16,7 @@ import numpy as np
 from pyshmem import launch
 
 CELLS = 512
-STEPS = 192
+STEPS = 1000
 CALLS = 4000
 ROUNDS = 3
 
@@ -39,6 +39,8 @@ def halo_exchange(steps: int) -> tuple[float, int]:
         shmem.barrier_all()
         grid[1:-1, 1:-1] = 0.25 * (grid[:-2, 1:-1] + grid[2:, 1:-1] + grid[1:-1, :-2] + grid[1:-1, 2:])
         shmem.barrier_all()
+    # This is where a trace is written, and the last steps are analysed.
+    shmem.finalize()
     return (time.perf_counter() - start) / steps, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
@@ -92,7 +94,7 @@ def main(trace: Path) -> None:
     runs = [[launch.run(single_calls, 2, timeout=300, check=on)[0] for _ in range(ROUNDS)] for on in (False, True)]
     for name in runs[0][0]:
         show(f"`--check`: {name}, µs", *(statistics.median(run[name] for run in side) * 1e6 for side in runs))
-    for steps in (2 * STEPS, 20 * STEPS):
+    for steps in (STEPS // 2, 5 * STEPS):
         show(f"`--check`: peak MiB of a PE after {steps} steps", peak_mib(steps, False), peak_mib(steps, True))
 
 
