@@ -27,6 +27,8 @@ from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.state import job, refusal
 
 from pyshmem.collectives.ops import OP
+from pyshmem.core import sites
+from pyshmem.core.regions import Region
 
 cnp.import_array()
 
@@ -131,7 +133,12 @@ def dtype_fact(array: cnp.ndarray) -> uint64_t:
 @cython.cfunc
 def place(span: pointer[Span]) -> str:
     where = region(span)
-    return f"at heap offset {where.offset}" + ("" if where.contiguous else f" with strides {where.strides}")
+    variables = sites.variables().items()
+    names = (
+        name for name, value in variables if isinstance(value, cnp.ndarray) and Region.of(value).offset == where.offset
+    )
+    name = next((f"`{name}` " for name in names), "")
+    return f"{name}at heap offset {where.offset}" + ("" if where.contiguous else f" with strides {where.strides}")
 
 
 def account(call: pointer[Call], source: cnp.ndarray) -> str:

@@ -48,6 +48,12 @@ def python_line() -> tuple[str, int]:
     return frame.f_code.co_filename, frame.f_lineno
 
 
+def variables() -> dict[str, object]:
+    """What the program's current function can see, its own variables first."""
+    frame = user_frame(sys._getframe())
+    return {**frame.f_locals, **frame.f_globals, **frame.f_locals}
+
+
 def quote(file: str, line: int) -> str:
     """``file:line``, and the text of that line if it can be read."""
     text = linecache.getline(file, line).strip()

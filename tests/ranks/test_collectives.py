@@ -153,7 +153,7 @@ ODD_ONES = {
     "count": (lambda a, b, c: shmem.reduce(a, b, size=2), "size=2,"),
     "dtype": (lambda a, b, c: shmem.reduce(a.view("f8"), b.view("f8")), "dtype=float64"),
     "op": (lambda a, b, c: shmem.reduce(a, b, "max"), "op=max"),
-    "array": (lambda a, b, c: shmem.reduce(c, b), "heap offset"),
+    "array": (lambda a, b, c: shmem.reduce(c, b), "target `c` at heap offset"),
     "stride": (lambda a, b, c: shmem.reduce(a, b[::-1]), "strides"),
 }
 
