@@ -8,7 +8,7 @@ from typing import Any
 
 FORMAT = "pyshmem-trace"
 VERSION = 1
-"""Rises only when an older reader would misread a file. Readers pass over categories and keys that they do not know."""
+"""Rises when an older reader would misread a file, as with a new category. Unknown keys are passed over."""
 CLOSING = b"\n]}\n"
 RECOGNISED_WITHIN = 256
 

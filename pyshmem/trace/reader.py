@@ -165,15 +165,17 @@ def _take(trace: Trace, entry: Any) -> None:
             trace.shared_teams.add(tuple(_pes(trace, args)))
         elif name == "reported":
             trace.missing.discard(pe)
-    elif (category := _typed(entry, "cat", str)) in REQUIRED:
-        _typed(entry, "args", dict)
-        for key, kind in REQUIRED[category].items():
-            _typed(args, key, kind)
-        if "peer" in args:
-            _within(args, "peer", 0, trace.n_pes - 1, int)
-        if category == "team":
-            _pes(trace, args)
-        start = _within(entry, "ts", 0, LATEST_MICROSECOND, float, int)
-        duration = _within(entry, "dur", 0, LATEST_MICROSECOND, float, int) if entry["ph"] == "X" else 0.0
-        at = _typed(args, "at", str) if "at" in args else ""
-        trace.events.append(Record(start, duration, pe, category, name, at, args))
+        return
+    if (category := _typed(entry, "cat", str)) not in REQUIRED:
+        raise _Fault(f"{category!r:.40} is not a category")
+    _typed(entry, "args", dict)
+    for key, kind in REQUIRED[category].items():
+        _typed(args, key, kind)
+    if "peer" in args:
+        _within(args, "peer", 0, trace.n_pes - 1, int)
+    if category == "team":
+        _pes(trace, args)
+    start = _within(entry, "ts", 0, LATEST_MICROSECOND, float, int)
+    duration = _within(entry, "dur", 0, LATEST_MICROSECOND, float, int) if entry["ph"] == "X" else 0.0
+    at = _typed(args, "at", str) if "at" in args else ""
+    trace.events.append(Record(start, duration, pe, category, name, at, args))

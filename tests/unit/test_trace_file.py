@@ -273,10 +273,9 @@ def test_version_1_opens(file, encoding):
     assert loaded.sources["trace_v1.py:21"][21] == "shmem.fence()"
 
 
-def test_what_a_later_release_adds_is_passed_over(file):
-    file.write_text(VERSION_1.read_text().replace('"cat":"order"', '"new":1,"cat":"new"'))
-    kept = [record for record in trace.load(VERSION_1).events if record.category != "order"]
-    assert trace.load(file).events == kept
+def test_unknown_keys_are_passed_over(file):
+    file.write_text(VERSION_1.read_text().replace('"cat":"order"', '"new":1,"cat":"order"'))
+    assert trace.load(file).events == trace.load(VERSION_1).events
 
 
 @pytest.mark.parametrize(
@@ -292,10 +291,11 @@ def test_what_a_later_release_adds_is_passed_over(file):
         ('"n_pes":5', '"n_pes":1000000000', "in its header, 'n_pes' is 1000000000"),
         ('"peer":1', '"peer":5', r"in entry \d+, 'peer' is 5, not from 0 to 4"),
         ('"ts":[0-9.]+', '"ts":NaN', "'ts' is nan"),
+        ('"cat":"put"', '"cat":"Put"', "'Put' is not a category"),
         ('"bytes":8', '"bytes":"8"', "'bytes' is '8', not of type int"),
         (r'"remote":\[', '"remote":[1,', "an event's args make no sense"),
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_bad_file_gets_one_line_and_no_page(file, capsys, old, new, message):
     file.write_text(re.sub(old, new, VERSION_1.read_text()))
