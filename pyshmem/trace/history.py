@@ -173,7 +173,9 @@ class History:
     def _allocate(self, record: Record) -> Meaning:
         args = record.args
         layout = args["dtype"], args["itemsize"], tuple(map(int, args["shape"])), tuple(map(int, args["strides"]))
-        array = Array(args["offset"], str(args.get("array") or f"(array at {args['offset']})"), *layout, record.at)
+        array = Array(
+            args["offset"], str(args.get("array") or f"(line {record.at.rpartition(':')[2]})"), *layout, record.at
+        )
         self._heaps[record.pe].add(array)
         self.arrays.setdefault(array, set()).add(record.pe)
         self.freed.discard(array)
@@ -199,7 +201,7 @@ class History:
         return Meaning(f"Joins {_team_text(team)} as its PE {members.index(record.pe)}.")
 
     def _unfinished(self, record: Record) -> Meaning:
-        return Meaning("This call never returned.")
+        return Meaning("This call did not return: it raised, or the job ended.")
 
     def _stuck(self, record: Record) -> Meaning:
         account = record.args["account"]

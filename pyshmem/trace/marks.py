@@ -11,12 +11,14 @@ from typing import Any
 from pyshmem.check.events import Race, Site
 from pyshmem.check.sink import Unfinished
 from pyshmem.core import sites
-from pyshmem.errors import DeadlockError, PeerFailedError
+from pyshmem.errors import DeadlockError
 from pyshmem.trace import chrome
 
 CONTEXT_LINES = 2
 LONGEST_TEXT = 4000
 LONGEST_LINE = 300
+BLAMELESS = ("PeerFailedError", "Skipped")
+"""They end a PE or a test without being its fault. The second is pytest's."""
 
 
 class Sources:
@@ -83,7 +85,7 @@ class Marks:
         if deadlocked:
             if not unfinished:
                 self._add("stuck", "stopped", self.pe, time, None, **cause)
-        elif failure is not None and not isinstance(failure, PeerFailedError):
+        elif failure is not None and type(failure).__name__ not in BLAMELESS:
             self._add("failure", type(failure).__name__, self.pe, time, None, text=error, **self._origin(failure))
 
     def _origin(self, failure: BaseException) -> dict[str, str]:

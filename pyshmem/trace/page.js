@@ -5,7 +5,7 @@ const all = selector => document.querySelectorAll(selector);
 const plain = text => text.replace(/[&<>]/g, character => `&#${character.charCodeAt(0)};`);
 const {pes, tick, styles, events: columns, sources, traffic} = JSON.parse(byId("data").textContent);
 
-const MOST_DRAWN = 2500, BINS = 300, CLICK_PIXELS = 8, RED = styles.race.colour;
+const MOST_DRAWN = 2500, BINS = 300, CLICK_PIXELS = 8, RED = styles.race.colour, INK = "#1c2333";
 const FONT = {family: getComputedStyle(document.body).fontFamily, size: 12, color: "#475069"};
 const CONFIG = {displayModeBar: false, responsive: true, doubleClick: false, showTips: false};
 const timeline = byId("timeline"), laneHeight = Math.min(Math.max(Math.floor(520 / pes), Math.min(2048 / pes, 8)), 62);
@@ -22,7 +22,7 @@ const events = columns.start.map((start, index) => {
 const first = events[0]?.start ?? 0;
 const last = events.reduce((time, event) => Math.max(time, event.style.endless ? event.start : event.end), first);
 const span = last - first || 1;
-const whole = [first - span / 80, last + span / (events.some(event => event.style.endless) ? 5 : 80)];
+const whole = [first - span / 80, first + span + span / (events.some(event => event.end > last) ? 5 : 80)];
 let view = whole, selected = null, crowded = false;
 
 const during = ([from, to]) => events.filter(event => event.end >= from && event.start <= to);
@@ -35,7 +35,8 @@ function bars(list, {colour, shape}) {
   const from = event => Math.max(event.start, view[0]), waits = shape === "wait";
   return {
     type: "bar", orientation: "h", width: waits ? 0.62 : 0.34, ...hover(list),
-    base: list.map(from), x: list.map(event => Math.min(event.end, view[1]) - from(event)), y: list.map(event => event.pe),
+    base: list.map(from), x: list.map(event => Math.min(event.end, view[1]) - from(event)),
+    y: list.map(event => event.pe),
     marker: {color: colour, line: waits ? {color: "#1c233333", width: 0.6} : {color: colour, width: 1.5}},
     text: waits && laneHeight > 24 ? list.map(event => fits(event) ? plain(event.name) : "") : [],
     textposition: "inside", insidetextanchor: "middle", textangle: 0, textfont: {size: 11, color: "#39415a"},
@@ -61,38 +62,38 @@ function arrows(list, colour, width) {
 
 function marks(list, {symbol, colour, shape}) {
   return {
-    mode: "markers", x: list.map(event => event.start), y: list.map(event => event.pe), ...hover(list), cliponaxis: false,
-    marker: {symbol, size: Math.min(laneHeight, 14), color: shape === "mark" ? colour : RED, line: {color: "white", width: 1}},
+    mode: "markers", x: list.map(event => event.start), y: list.map(event => event.pe), ...hover(list),
+    cliponaxis: false,
+    marker: {symbol, size: Math.min(laneHeight, 14), color: shape === "mark" ? colour : RED,
+      line: {color: "white", width: 1}},
   };
 }
 
-// Too many events to tell apart: each lane gets a band for the share of time spent waiting, and one for transfers.
+// Too many events to tell apart: the lanes show the share of time spent waiting, and a strip above counts transfers.
 function overview(list) {
-  const step = (view[1] - view[0]) / BINS, bin = time => Math.min(Math.max((time - view[0]) / step, 0), BINS - 1e-9);
-  const grid = () => Array.from({length: 2 * pes}, () => Array(BINS).fill(null));
-  const waiting = grid(), moving = grid();
+  const dx = (view[1] - view[0]) / BINS, bin = time => Math.min(Math.max((time - view[0]) / dx, 0), BINS - 1e-9);
+  const waiting = Array.from({length: pes}, () => Array(BINS).fill(0)), transfers = Array(BINS).fill(0);
   for (const {pe, start, end, style} of list) {
     const from = bin(start), to = bin(end);
-    if (style.shape === "arrow") moving[2 * pe][Math.floor(from)] += 1;
+    if (style.shape === "arrow") transfers[Math.floor(from)] += 1;
     for (let at = Math.floor(from); style.shape === "wait" && !style.endless && at < to; at++) {
-      waiting[2 * pe][at] += Math.min(to, at + 1) - Math.max(from, at);
+      waiting[pe][at] += Math.min(to, at + 1) - Math.max(from, at);
     }
   }
-  const band = (z, top, bottom, name, colours) => ({
-    type: "heatmap", z, zmin: 0, x0: view[0] + step / 2, dx: step, name, showlegend: true, showscale: false,
-    y: z.map((_, row) => (row >> 1) + (row % 2 ? bottom : top)).concat(pes), hoverinfo: "skip",
-    colorscale: [[0, colours[0]], [1, colours[1]]],
-  });
+  const bins = {x0: view[0] + dx / 2, dx, showlegend: true};
   return [
-    {...band(waiting, -0.375, 0.5, "share of time waiting", ["#fdfaf1", "#e9b648"]), zmax: 1},
-    band(moving, -0.125, 0.125, "transfers", ["#2563eb30", "#1d4ed8"]),
+    {...bins, type: "heatmap", name: "share of time waiting", z: waiting, zmin: 0, zmax: 1, ygap: laneHeight / 8,
+      colorscale: [[0, "#fafbfd"], [1, "#6f7da0"]], showscale: false,
+      hovertemplate: "PE %{y} waits %{z:.0%}<extra></extra>"},
+    {...bins, name: "transfers", y: transfers, yaxis: "y2", mode: "lines", fill: "tozeroy",
+      line: {color: styles.put.colour, width: 1, shape: "hvh"}, hovertemplate: "%{y} transfers<extra></extra>"},
   ];
 }
 
 function draw() {
   const visible = during(view);
   crowded = visible.length > MOST_DRAWN;
-  const traces = crowded ? overview(visible) : [], links = new Map();
+  const traces = crowded ? overview(visible) : [], links = new Map(), strip = crowded ? 0.1 + 0.3 / pes : 0;
   for (const style of Object.values(styles)) {
     const list = visible.filter(event => event.style === style), name = style.label, legendgroup = name;
     if (!list.length || crowded && !style.symbol && !style.endless) continue;
@@ -107,19 +108,21 @@ function draw() {
   if (selected) {
     const pad = (view[1] - view[0]) * (selected.style.symbol ? 10 : 4) / timeline.clientWidth;
     const [x0, x1] = [Math.max(selected.start, view[0]) - pad, Math.min(selected.end, view[1]) + pad];
-    if (x0 < x1) shapes.push({x0, x1, y0: selected.pe - 0.4, y1: selected.pe + 0.4, line: {color: "#1c2333", width: 1.5}});
-    if (selected.style.shape === "arrow") traces.push(arrows([selected], "#1c2333", 2.2));
+    if (x0 < x1) shapes.push({x0, x1, y0: selected.pe - 0.4, y1: selected.pe + 0.4, line: {color: INK, width: 1.5}});
+    if (selected.style.shape === "arrow") traces.push(arrows([selected], INK, 2.2));
   }
   byId("hint").textContent = crowded
     ? `${visible.length.toLocaleString("en")} events in view. Click or drag to zoom in and see each one.`
     : "Arrows follow the data; shaded bars are waits. Drag to zoom, or drag the time axis to move.";
   return Plotly.react(timeline, traces, {
     height: pes * laneHeight + 66, margin: {l: 52, r: 10, t: 30, b: 30}, font: FONT, barmode: "overlay", shapes,
-    showlegend: true, legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
+    showlegend: true,
+    legend: {orientation: "h", x: 0, y: 1, yanchor: "bottom", itemclick: false, itemdoubleclick: false},
     xaxis: {range: [...view], ticks: "", separatethousands: true,
       ticksuffix: " ms", exponentformat: "none", gridcolor: "#eef1f6", zeroline: false},
     yaxis: {range: [pes - 0.5, -0.5], fixedrange: true, tickprefix: "PE ", dtick: tick, ticks: "", ticklabelstandoff: 6,
-      gridcolor: "#dfe3ec", zeroline: false},
+      gridcolor: "#dfe3ec", zeroline: false, showgrid: !crowded, domain: [0, 1 - strip]},
+    yaxis2: {domain: [1 - 0.8 * strip, 1], visible: false, fixedrange: true, rangemode: "tozero"},
     hovermode: "closest", hoverlabel: {bgcolor: "white", font: FONT},
   }, CONFIG);
 }
@@ -158,7 +161,9 @@ function select(event, reveal) {
     return line;
   }));
   for (const cell of all(".touched")) cell.classList.remove("touched");
-  for (const id of [`${event.remote}-${event.peer}`, `${event.local}-${event.pe}`]) byId(`cell-${id}`)?.classList.add("touched");
+  for (const id of [`${event.remote}-${event.peer}`, `${event.local}-${event.pe}`]) {
+    byId(`cell-${id}`)?.classList.add("touched");
+  }
   choose(event.pe);
   if (!reveal || !crowded && view[0] <= event.start && event.start <= view[1]) return draw();
   let width = Math.min(view[1] - view[0], 0.99 * (whole[1] - whole[0]));
@@ -170,7 +175,7 @@ function select(event, reveal) {
 function click({clientX, clientY}) {
   const box = timeline.querySelector(".nsewdrag").getBoundingClientRect();
   const perPixel = (view[1] - view[0]) / box.width, time = view[0] + (clientX - box.left) * perPixel;
-  const lane = (clientY - box.top) / box.height * pes - 0.5;
+  const lane = Math.max((clientY - box.top) / box.height * pes - 0.5, -0.5);
   const distance = ({start, end, pe, peer, kind, style}) => {
     const across = Math.max(start - time, time - end, 0) / perPixel;
     if (pe === Math.round(lane)) return across + (style.symbol ? -4 : style.shape === "wait" ? 4 : 0);
@@ -193,6 +198,7 @@ function zoom(factor) {
 }
 
 function drawTraffic() {
+  if (!traffic) return byId("traffic").textContent = "None were recorded.";
   Plotly.react("traffic", [traffic.maps[byId("unit").value]], {...traffic.layout, font: FONT, dragmode: false}, CONFIG);
 }
 

@@ -21,7 +21,7 @@ STYLES = {
     "collective": {"label": "collective", "colour": "#d3d9e6", "shape": "wait"},
     "wait": {"label": "wait", "colour": "#f6d58e", "shape": "wait"},
     "lock": {"label": "wait for a lock", "colour": "#dcc3ee", "shape": "wait"},
-    "unfinished": {"label": "never returned", "colour": "#e3d3cf", "shape": "wait", "endless": True},
+    "unfinished": {"label": "did not return", "colour": "#e3d3cf", "shape": "wait", "endless": True},
     "stuck": {
         "label": "deadlock or timeout",
         "colour": "#f3a6a0",
@@ -70,7 +70,7 @@ def _events(history: History) -> dict[str, Any]:
     }
 
 
-def _traffic(trace: Trace) -> dict[str, Any]:
+def _traffic(trace: Trace) -> dict[str, Any] | None:
     """A heat map of where data went, so a get counts from its peer. A huge job has several PEs in a row."""
     group = -(-trace.n_pes // MOST_TRAFFIC_ROWS)
     size = -(-trace.n_pes // group)
@@ -81,6 +81,8 @@ def _traffic(trace: Trace) -> dict[str, Any]:
             source, target = ends[::-1] if record.category == "get" else ends
             for unit, amount in (("bytes", record.args["bytes"]), ("calls", 1)):
                 totals[unit][source][target] = (totals[unit][source][target] or 0) + amount
+    if not any(map(any, totals["calls"])):
+        return None
     axis = {
         "dtick": _tick(trace.n_pes, MOST_LABELLED_ROWS),
         "constrain": "domain",

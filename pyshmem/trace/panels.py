@@ -27,16 +27,18 @@ class Problem(NamedTuple):
 
 def problems(trace: Trace) -> list[Problem]:
     found: dict[tuple[str, str], list[int]] = {}
+    # A PE that had already left a deadlocked job got no report of its own.
+    report = next((text for r in trace.events if r.category == "stuck" and (text := r.args["text"])), "")
     for index, record in enumerate(trace.events):
         if record.category in ("race", "failure", "stuck"):
-            text = "" if record.category == "stuck" else record.args["text"]
+            text = record.args["text"] or report
             found.setdefault((record.category, text), []).append(index)
     result = []
     for (category, text), indices in found.items():
         indices.sort(key=lambda index: trace.events[index].pe)
         records = [trace.events[index] for index in indices]
         if category == "stuck":
-            text = max((record.args["text"] for record in records), key=len).removeprefix("DeadlockError: ")
+            text = text.removeprefix("DeadlockError: ")
             text = text or "\n".join(["deadlock", wording.by_pe((r.pe, r.args["account"]) for r in records)])
             text = text[0].upper() + text[1:]
         elif category == "failure":

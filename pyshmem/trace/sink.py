@@ -69,7 +69,8 @@ class Journal:
                 store.write(file, [self._opening(self.start)])
 
     def _opening(self, zero: int) -> bytes:
-        return chrome.opening(self.n_pes, os.path.basename(sys.argv[0]), clocks.boot_time() + zero)
+        program = os.path.basename(sys.argv[0].removesuffix("/__main__.py")) if sys.argv[0] != "-c" else ""
+        return chrome.opening(self.n_pes, program, clocks.boot_time() + zero)
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
@@ -111,7 +112,7 @@ class Journal:
         with mpi_lock:
             comm.Barrier()
         self.log.forget(count)
-        self.zeros = zeros
+        self.zeros, self.last_end = zeros, ending.time
         self.said_full |= own.full
         self.races.update(ending.races)
 

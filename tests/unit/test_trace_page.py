@@ -170,6 +170,7 @@ def test_clicks_and_hostile_text_inside_a_notebook(page):
     assert page.view()[0] <= 0 and page.view()[1] >= 100
 
 
+@pytest.mark.slow
 def test_64_pes_and_100000_events(page):
     entries = []
     for step in range(782):
@@ -179,7 +180,7 @@ def test_64_pes_and_100000_events(page):
     page.open(page.load(document(64, entries)).to_html())
     assert page.text("#hint").startswith("100,096 events in view")
     waiting = page.drawn("timeline")[0]["z"][0]
-    assert sum(share or 0 for share in waiting) / len(waiting) == pytest.approx(0.4, abs=0.02)
+    assert sum(waiting) / len(waiting) == pytest.approx(0.4, abs=0.02)
     page.point(500, 37, 64).click().perform()
     first, last = page.view()
     assert page.text("#event-title").startswith("PE 37:") and 490 < first < last < 510
