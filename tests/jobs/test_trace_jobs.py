@@ -23,7 +23,6 @@ VERSION_1 = Path(__file__).parents[1] / "data" / "trace_v1"
 JOBS = {
     "clean": (3, RING + "shmem.finalize()\nshmem.init()\nshmem.sync_all()\n", {"nodes": 2}),
     "exception": (3, FAILS + "shmem.sync_all()\n", {}),
-    "killed": (3, FAILS + HOLDS_THE_GIL + "shmem.sync_all()\n", {}),
     "deadlock": (5, VERSION_1.with_suffix(".py").read_text(), {"check": True}),
     "refused": (3, RING, {"trace": "absent/run.json"}),
 }
@@ -72,9 +71,11 @@ def test_an_exception(ended):
     assert [(failure.pe, failure.at) for failure in of(loaded, "failure")] == [(1, "app.py:8")]
 
 
-def test_a_job_that_has_to_be_killed(ended):
-    result, folder = ended["killed"]
-    loaded = trace_in(folder)
+@pytest.mark.slow
+def test_a_job_that_has_to_be_killed(job, tmp_path):
+    (tmp_path / "app.py").write_text(FAILS + HOLDS_THE_GIL + "shmem.sync_all()\n")
+    result = job(3, tmp_path / "app.py", cwd=tmp_path, trace=tmp_path / "run.json")
+    loaded = trace_in(tmp_path)
     assert result.returncode and loaded.missing == {2}
     assert [put.pe for put in of(loaded, "put")] == [0, 1]
     assert [problem.title for problem in problems(loaded)] == ["PE 1 failed with ValueError: bad tile"]
