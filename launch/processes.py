@@ -25,10 +25,10 @@ POLL = 0.1
 # The PEs keep the time limit themselves, from when they have started. These cover the time when they cannot.
 START_WITHIN, START_EACH_WITHIN = 20, 1
 
-# What Open MPI adds to every non-zero status. It names whichever PE left first, which is seldom the one that failed.
+# What Open MPI adds to a non-zero status. It names whichever PE left first, which is seldom the one that failed.
 BOILERPLATE = re.compile(
     r"-{74}\n(Primary job  ?terminated normally|\S+ detected that one or more processes exited with non-zero)"
-    r".*?\n-{74}\n",
+    r".*?\n-{74}\n|\[warn\] Epoll MOD[^\n]*Bad file descriptor\n",
     re.DOTALL,
 )
 

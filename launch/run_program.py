@@ -10,6 +10,7 @@ import shlex
 import signal
 import subprocess
 import sys
+from collections import defaultdict
 from types import FrameType
 from typing import Any
 
@@ -37,8 +38,8 @@ examples:
 Under a plain mpirun, set the variable that an option names."""
 
 SWITCHES = {"check": None, "delay": "SEED", "nodes": "K", "trace": "FILE", "timeout": "S"}
-PREFIX_OPTIONS = {mpirun.OPEN_MPI: ["--tag-output"], mpirun.MPICH: ["-prepend-pattern", "[%r] "]}
-OPEN_MPI_TAG = re.compile(r"^\[[^,\n]+,(\d+)\]<std(?:out|err)>:", re.MULTILINE)
+PREFIX_OPTIONS = {mpirun.OPEN_MPI: ["--tag-output"], mpirun.MPICH: ["-prepend-pattern", "[1,%r]<stdout>:"]}
+TAG = re.compile(r"\[[\w.@-]+,(\d+)\]<std(?:out|err)>:")
 # The seconds that a launcher has to act on a signal that it probably got too. A second would cut its clean-up short.
 SIGNAL_TAKES = 2.0
 
@@ -84,9 +85,29 @@ def as_typed(command: mpirun.Command) -> str:
     return shlex.join(["env", *added, *command.argv])
 
 
-def untagged(sink: processes.Sink) -> processes.Sink:
-    """Open MPI's prefix cannot be chosen, so it is rewritten."""
-    return lambda text: sink(OPEN_MPI_TAG.sub(r"[\1] ", text))
+class Prefixer:
+    """The launcher tags each piece of output, even in mid-line. This puts each PE's lines together again."""
+
+    def __init__(self, sink: processes.Sink) -> None:
+        self.sink = sink
+        self.unread = ""
+        self.unfinished: defaultdict[str, str] = defaultdict(str)
+
+    def __call__(self, text: str) -> None:
+        *lines, self.unread = (self.unread + text).split("\n")
+        self.sink("".join(map(self.assemble, lines)))
+
+    def assemble(self, line: str) -> str:
+        untagged, *tagged = TAG.split(line)
+        if not tagged:
+            return f"{untagged}\n"
+        for pe, piece in zip(tagged[::2], tagged[1::2], strict=True):
+            self.unfinished[pe] += piece
+        return f"{untagged}[{pe}] {self.unfinished.pop(pe)}\n"
+
+    def close(self) -> None:
+        self("\n" if self.unread else "")
+        self.sink("".join(f"[{pe}] {rest}\n" for pe, rest in self.unfinished.items()))
 
 
 def raise_signalled(number: int, frame: FrameType | None) -> None:
@@ -104,12 +125,15 @@ def main(args: argparse.Namespace) -> int:
     if not sys.stdout.isatty():
         # Open MPI gives each PE a terminal, on which pytest would use colours.
         command.environment.setdefault("PY_COLORS", "0")
-    sinks = [processes.writer(stream) for stream in (sys.stdout, sys.stderr)]
-    out, err = map(untagged, sinks) if args.prefix else sinks
+    out, err = processes.writer(sys.stdout), processes.writer(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, raise_signalled)
     try:
-        with processes.started(command, stdout=subprocess.PIPE if args.prefix else None, stderr=subprocess.PIPE) as job:
+        with contextlib.ExitStack() as stack:
+            if args.prefix:
+                out, err = (stack.enter_context(contextlib.closing(Prefixer(sink))) for sink in (out, err))
+            stdout = subprocess.PIPE if args.prefix else None
+            job = stack.enter_context(processes.started(command, stdout=stdout, stderr=subprocess.PIPE))
             try:
                 status = processes.follow(job, out, err, settings.timeout, args.n_pes)
             except Signalled:

@@ -88,8 +88,9 @@ class Exits:
             if mpi.launcher() and hasattr(owner, name):
                 setattr(owner, name, self.noting(getattr(owner, name)))
         # Whole lines, at once: the PEs' output then neither interleaves within a line nor dies in a buffer.
-        if mpi.launcher() and isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(line_buffering=True, write_through=False)
+        for stream in (sys.stdout, sys.stderr):
+            if mpi.launcher() and isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(line_buffering=True, write_through=False)
         if threading.current_thread() is threading.main_thread():
             signal.signal(HURRY, hurry)
         atexit.register(self.leave)

@@ -18,8 +18,9 @@ import os, sys
 from pyshmem import shmem
 me = shmem.my_pe()
 print(me, shmem.n_pes(), sys.argv[1:], os.environ.get("PYSHMEM_DELAY"), len(os.sched_getaffinity(0)))
-print("warning", me, file=sys.stderr)
+print(end="warning ", file=sys.stderr, flush=True)
 shmem.barrier_all()
+print(me, end="\\n" * (me > 0), file=sys.stderr, flush=True)
 shmem.finalize()
 sys.exit(7 * (me == 1))
 """
