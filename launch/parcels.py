@@ -51,12 +51,13 @@ def predefined(name: str) -> Any:
 
 def importable(module: ModuleType) -> bool:
     """Whether a new process would get this very module by its name."""
-    if "@pytest_ar" in vars(module):
-        # A test module. Its functions go as pytest has compiled them, with asserts that explain themselves.
-        return False
     top = module.__name__.partition(".")[0]
     if top in sys.stdlib_module_names or top == "pyshmem":
         return True
+    # A test module goes as pytest has compiled it, with asserts that explain themselves. Installed plugins are
+    # compiled that way too.
+    if "@pytest_ar" in vars(module) and "-packages/" not in str(module.__file__):
+        return False
     found = next(filter(None, (finder.find_spec(top, None) for finder in sys.meta_path)), None)
     return found is not None and found.origin == getattr(sys.modules.get(top), "__file__", None)
 

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from concurrent.futures import wait
 from pathlib import Path
 
 import pytest
@@ -240,8 +241,10 @@ GRID = """\
 
 
 @slow
-@program(64, GRID, limit=600)
-def test_64_pes_split_reduce_and_exit(done):
+def test_64_pes_split_reduce_and_exit(job, marked_jobs):
+    # So many processes would starve the other jobs.
+    wait(marked_jobs.values())
+    done = job(64, START + textwrap.dedent(GRID), limit=600)
     assert (done.returncode, done.stderr) == (0, "")
     squares = [pe * pe for pe in range(64)]
     expected = {f"{pe} {sum(squares[pe // 8 * 8 :][:8])} {max(squares[pe % 8 :: 8])}" for pe in range(64)}
