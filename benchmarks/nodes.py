@@ -1,7 +1,10 @@
 """Time calls between two nodes beside the same mpi4py call, in the same job. Prints a Markdown table.
 
 The nodes are pretend ones, with one PE each. MPI joins them through its shared-memory transport, where our overhead
-shows most, and then over TCP. Usage: python benchmarks/nodes.py
+shows most, and then over TCP. In a run of broadcasts or scans MPI lets the first PE go ahead, while we wait for all to
+agree each time, so those rows compare its throughput with our latency.
+
+Usage: python benchmarks/nodes.py
 """
 
 import statistics

@@ -57,5 +57,6 @@ cdef struct Step:
     Group* group
     int peers
     int sources[RADIX]
+    int targets[RADIX]
     Handle receives[RADIX]
     Handle sends[RADIX]

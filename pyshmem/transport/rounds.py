@@ -60,6 +60,8 @@ def describe(subject: p_void) -> Any:
     step: pointer[Step] = cast(pointer[Step], subject)
     with mpi_lock:
         late = [step.sources[peer] for peer in range(step.peers) if not finished(address(step.receives[peer]))]
+        # A long message leaves only once its receiver has come.
+        late = late or [step.targets[peer] for peer in range(step.peers) if not finished(address(step.sends[peer]))]
     team = wording.team(step.group.handle, pool.layouts[step.group.handle])
     return f"on {team}, for {wording.pes(sorted(late))}" if late else None
 
@@ -136,7 +138,7 @@ class Rounds:
                 count: cython.int = min(known, group.size - distance)
                 target: cython.int = group.members[(group.me - distance + group.size) % group.size]
                 source: cython.int = group.members[(group.me + distance) % group.size]
-                step.sources[peer], step.sends[peer], step.receives[peer] = source, 0, 0
+                step.sources[peer], step.targets[peer], step.sends[peer], step.receives[peer] = source, target, 0, 0
                 nbytes: Size = length(memory, count)
                 mpi.Isend(memory, nbytes, mpi.BYTE, target, group.handle, self.handle, address(step.sends[peer]))
                 inbox: p_char = memory + distance * slot
