@@ -139,13 +139,19 @@ class Lockstep:
         if lifecycle.current and not self.config.option.fulltrace:
             alarm.without_own_frames(call.excinfo.value)
 
+    def runtime(self, report: Report) -> Session | None:
+        if lifecycle.current is None and report.failed:
+            # PE 0 cannot be told, so this PE must show its own failure.
+            self.speak_up()
+        return lifecycle.current
+
     def after_import(self, report: pytest.CollectReport) -> None:
-        if running := lifecycle.current:
+        if running := self.runtime(report):
             call = getattr(report, "call", None)
             self.agree(running, report, call.excinfo.value if call and call.excinfo else None)
 
     def after_phase(self, report: pytest.TestReport, call: pytest.CallInfo[None]) -> None:
-        if (running := lifecycle.current) is None:
+        if (running := self.runtime(report)) is None:
             return
         error = call.excinfo.value if call.excinfo else None
         if self.in_body:

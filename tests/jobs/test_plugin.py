@@ -222,6 +222,7 @@ THEN_ANOTHER = "\n    shmem.barrier_all()\ndef test_next(): pass"
         ("assert me != 1, 'no import'\nshmem.barrier_all()", {}, "E   AssertionError: no import"),
         ("@pytest.mark.parametrize('x', [me])\ndef test_it(x): pass", {}, "PE 1: test_it.py::test_it[1] (setup)"),
         ("def test_it():\n    if me: signal.raise_signal(2)" + THEN_ANOTHER, {}, "pyshmem: PE 1 failed"),
+        ("def test_it():\n    shmem.finalize()\n    assert not me, 'alone'", {}, "AssertionError: alone"),
         ("def test_it():\n    if me: pytest.exit('had enough')" + THEN_ANOTHER, {}, "had enough"),
         ("def test_it():\n    while me: time.sleep(0.01)" + THEN_ANOTHER, {"timeout": 5}, "PE 1: is running"),
         (
@@ -235,7 +236,7 @@ THEN_ANOTHER = "\n    shmem.barrier_all()\ndef test_next(): pass"
             "Error: inner",
         ),
     ],
-    ids=["import", "other tests", "interrupt", "exit", "timeout", "race", "subtest"],
+    ids=["import", "other tests", "interrupt", "finalized", "exit", "timeout", "race", "subtest"],
 )
 def test_the_run_fails_with_the_cause(job, tmp_path, source, settings, message):
     write_project(tmp_path, test_it=START + source)
