@@ -39,6 +39,8 @@ OPEN_MPI_DEFAULTS = {
     # Containers forbid reading another process's memory, and each attempt prints a warning.
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
 }
+# The runtime asks for these itself, but too late for a program that imports mpi4py.MPI first.
+OPEN_MPI_4_BETWEEN_NODES = {"OMPI_MCA_osc": "sm,pt2pt", "MPI4PY_RC_THREAD_LEVEL": "serialized"}
 
 
 class Library(NamedTuple):
@@ -118,6 +120,9 @@ def command(n_pes: int, program: Sequence[object], *, options: Sequence[str] = (
     flags = []
     if chosen.family == OPEN_MPI:
         environment = OPEN_MPI_DEFAULTS | environment
+        spans = environment.get(VARIABLES["nodes"].name, "").strip() not in ("", "1")
+        if spans and library().name.startswith("Open MPI v4") and "OMPI_MCA_osc" not in environment:
+            environment = OPEN_MPI_4_BETWEEN_NODES | environment
         # Bound to one core, a PE's threads would starve each other.
         flags = ["--oversubscribe", "--bind-to", "none"]
         # Hydra passes the whole environment to other hosts; Open MPI only what it is asked to.

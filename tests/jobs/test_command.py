@@ -46,6 +46,13 @@ def test_run_a_module_that_reads_input(tmp_path):
     assert (done.returncode, done.stdout, done.stderr) == (0, "['-m', '--', 'x'] typed\n", "")
 
 
+@pytest.mark.slow
+def test_nodes_with_a_program_that_starts_mpi_itself(tmp_path):
+    (tmp_path / "app.py").write_text("from mpi4py import MPI\nfrom pyshmem import shmem\nprint(shmem.TEAM_SHARED.pes)")
+    done = pyshmem("run", "-n", "2", "--nodes", "2", "app.py", cwd=tmp_path)
+    assert (done.returncode, sorted(done.stdout.split()), done.stderr) == (0, ["(0,)", "(1,)"], "")
+
+
 def test_a_dry_run_prints_a_command_that_works(tmp_path):
     (tmp_path / "my app.py").write_text("import os; print(os.environ['PYSHMEM_NODES'])")
     line = pyshmem("run", "-n", "2", "--nodes", "2", "--dry-run", "my app.py", cwd=tmp_path).stdout
