@@ -12,10 +12,8 @@ import cython
 from cython import NULL, address, cast, declare, p_char, p_int, p_void, pointer, sizeof
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
 from cython.cimports.libc.stdint import int64_t, uintptr_t
-from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.collectives import records, reduction
-from cython.cimports.pyshmem.collectives.ops import combine
-from cython.cimports.pyshmem.collectives.records import BLOCK_BYTES, Call, Scratch
+from cython.cimports.pyshmem.collectives import records, reduction, remote_shares
+from cython.cimports.pyshmem.collectives.records import Call
 from cython.cimports.pyshmem.collectives.remote_records import Bulk, Table
 from cython.cimports.pyshmem.core import lock, spans, state
 from cython.cimports.pyshmem.core.records import MAX_PES, SIGNED, UNSIGNED, Group, Size, Span
@@ -330,55 +328,17 @@ def reduce_shares(bulk: pointer[Bulk], share: Size, end: Size, into: Size) -> cy
             spans.gather(bulk.outgoing + member * share * size, source, source.data, bulk.starts[member], theirs)
     outgoing: p_char = bulk.outgoing if packs else source.data
     trade(bulk, outgoing, bulk.sent, bulk.incoming, bulk.received)
-    fold(bulk, outgoing + bulk.sent.places[me], items, into, scans)
-    if call.pattern == records.REDUCE:
-        return gather_all(bulk, address(call.target))
-    if scans:
-        for member in range(call.group.size):
-            bulk.sent.places[member] = member * share * size
-        trade(bulk, bulk.incoming, bulk.received, bulk.outgoing, bulk.sent)
-        for member in range(call.group.size):
-            if bulk.sent.sizes[member]:
-                results: p_char = bulk.outgoing + member * share * size
-                reduction.store(call, call.target.data, bulk.starts[member], results, bulk.sent.sizes[member] // size)
+    own: p_char = outgoing + bulk.sent.places[me]
+    if not scans:
+        remote_shares.fold(bulk, own, items, into)
+        return gather_all(bulk, address(call.target)) if call.pattern == records.REDUCE else 0
+    remote_shares.scan(bulk, own, items, into)
+    packs = not in_reach(address(call.target))
+    for member in range(call.group.size):
+        bulk.sent.places[member] = (member * share if packs else bulk.starts[member]) * size
+    trade(bulk, bulk.incoming, bulk.received, bulk.outgoing if packs else call.target.data, bulk.sent)
+    for member in range(call.group.size if packs else 0):
+        if bulk.sent.sizes[member]:
+            results: p_char = bulk.outgoing + bulk.sent.places[member]
+            reduction.store(call, call.target.data, bulk.starts[member], results, bulk.sent.sizes[member] // size)
     return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def fold(bulk: pointer[Bulk], own: p_char, items: Size, into: Size, scans: cython.bint) -> cython.void:
-    """Combine the shares that have come in with ``own``. A scan leaves each other member's result in its share."""
-    scratch = declare(Scratch)
-    packed: Call = bulk.call[0]
-    packed.source.ndim = 0
-    call: pointer[Call] = address(packed)
-    me: cython.int = call.group.me
-    first: Size = 0
-    while first < items:
-        count: Size = min(BLOCK_BYTES // call.fold.width, items - first)
-        total: p_char = reduction.accumulator(call, into + first, address(scratch))
-        left: p_char = NULL
-        for member in range(call.group.size):
-            row: p_char = own if member == me else bulk.incoming + bulk.received.places[member]
-            buffer: p_char = cast(p_char, scratch.running[member & 1 if scans else min(member, 1)])
-            running: p_char = buffer if scans else total
-            right: p_char = reduction.load(call, row, first, count, buffer, address(scratch))
-            if member:
-                combine(address(call.fold), running, left, right, count)
-            elif not scans:
-                running = right
-            elif right != running:
-                memcpy(running, right, count * call.fold.width)
-            if scans:
-                result: p_char = running if call.pattern == records.INSCAN else left
-                result = reduction.narrowed(call, result, count, address(scratch))
-                if member == me:
-                    reduction.store(call, call.target.data, into + first, result, count)
-                else:
-                    memcpy(row + first * call.target.itemsize, result, count * call.target.itemsize)
-            left = running
-        if not scans:
-            result = reduction.narrowed(call, left, count, address(scratch))
-            reduction.store(call, call.target.data, into + first, result, count)
-        first += count

@@ -250,3 +250,11 @@ def test_endings_on_two_hosts(on_two_hosts, tmp_path, name):
     app = tmp_path / "app.py"
     app.write_text(ending(name))
     check_ending(name, on_two_hosts(3, app, **ENDINGS[name][1]))
+
+
+@slow
+def test_the_api_on_two_hosts(on_two_hosts):
+    files = [HERE.parents[1] / "ranks" / f"test_{name}.py" for name in ("rma", "atomics", "collectives", "waiting")]
+    done = on_two_hosts(3, "-m", "pytest", "--with-mpi", "-q", "-p", "no:cacheprovider", *files, limit=900)
+    assert (done.returncode, done.stderr) == (0, ""), done.stdout[-20_000:] + done.stderr
+    assert " passed" in done.stdout
