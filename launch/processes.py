@@ -38,7 +38,20 @@ Sink = Callable[[str], object]
 
 
 def writer(stream: TextIO) -> Sink:
-    return functools.partial(print, end="", file=stream, flush=True)
+    """Bytes that are not UTF-8 are shown as escapes."""
+    return lambda text: print(as_bytes(text).decode(errors="backslashreplace"), end="", file=stream, flush=True)
+
+
+def exact_writer(stream: TextIO) -> Sink:
+    def write(text: str) -> None:
+        stream.buffer.write(as_bytes(text))
+        stream.buffer.flush()
+
+    return write
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 @contextlib.contextmanager
@@ -51,8 +64,9 @@ def started(command: Command, **options: Any) -> Iterator[subprocess.Popen[Any]]
         finally:
             try:
                 launcher.terminate()
+                # A launcher that is blocked on a full pipe cannot clean up, so its last output is read and dropped.
                 with contextlib.suppress(subprocess.TimeoutExpired):
-                    launcher.wait(STOP_WITHIN)
+                    launcher.communicate(timeout=STOP_WITHIN)
             finally:
                 launcher.kill()
                 launcher.wait()
@@ -63,9 +77,9 @@ def relay(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: floa
     deadline = time.monotonic() + (timeout or float("inf"))
     with selectors.DefaultSelector() as selector:
         for pipe, sink in ((launcher.stdout, out), (launcher.stderr, err)):
-            if pipe is not None:
-                decoder = codecs.getincrementaldecoder("utf-8")("backslashreplace")
-                selector.register(pipe, selectors.EVENT_READ, (decoder, sink))
+            assert pipe is not None
+            decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+            selector.register(pipe, selectors.EVENT_READ, (decoder, sink))
         while selector.get_map():
             ended = launcher.poll() is not None
             ready = selector.select(POLL)

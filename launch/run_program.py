@@ -125,15 +125,15 @@ def main(args: argparse.Namespace) -> int:
     if not sys.stdout.isatty():
         # Open MPI gives each PE a terminal, on which pytest would use colours.
         command.environment.setdefault("PY_COLORS", "0")
-    out, err = processes.writer(sys.stdout), processes.writer(sys.stderr)
+    out, err = processes.exact_writer(sys.stdout), processes.exact_writer(sys.stderr)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, raise_signalled)
     try:
         with contextlib.ExitStack() as stack:
             if args.prefix:
                 out, err = (stack.enter_context(contextlib.closing(Prefixer(sink))) for sink in (out, err))
-            stdout = subprocess.PIPE if args.prefix else None
-            job = stack.enter_context(processes.started(command, stdout=stdout, stderr=subprocess.PIPE))
+            # Open MPI's launcher crashes if it is the one to find that the reader has gone.
+            job = stack.enter_context(processes.started(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE))
             try:
                 status = processes.follow(job, out, err, settings.timeout, args.n_pes)
             except Signalled:

@@ -53,6 +53,16 @@ def test_nodes_with_a_program_that_starts_mpi_itself(tmp_path):
     assert (done.returncode, sorted(done.stdout.split()), done.stderr) == (0, ["(0,)", "(1,)"], "")
 
 
+def test_any_bytes_pass_until_the_reader_has_had_enough(tmp_path):
+    source = "import sys\nwhile True: sys.stdout.buffer.write(bytes(range(256)))"
+    (app := tmp_path / "app.py").write_text(source)
+    with subprocess.Popen([PYSHMEM, "run", "-n", "1", app], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as command:
+        assert command.stdout.read(1 << 18) == bytes(range(256)) * 1024
+        command.stdout.close()
+        assert command.communicate(timeout=60)[1] == b""
+    assert command.returncode == 128 + signal.SIGPIPE
+
+
 def test_a_dry_run_prints_a_command_that_works(tmp_path):
     (tmp_path / "my app.py").write_text("import os; print(os.environ['PYSHMEM_NODES'])")
     line = pyshmem("run", "-n", "2", "--nodes", "2", "--dry-run", "my app.py", cwd=tmp_path).stdout
