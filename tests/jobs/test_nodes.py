@@ -191,9 +191,7 @@ def test_the_program_may_start_mpi_itself(job, end):
         print("passed")
         {end}
         """
-    needs = {"MPI4PY_RC_THREAD_LEVEL": "serialized", "OMPI_MCA_osc": "sm,pt2pt"}
-    env = needs if mpirun.library().name.startswith("Open MPI v4") else {}
-    assert succeeds(job(2, program, nodes=2, env=env)) == ["passed"] * 2
+    assert succeeds(job(2, program, nodes=2)) == ["passed"] * 2
 
 
 def test_mpi_without_threads_is_refused(job):
