@@ -67,12 +67,22 @@ def parse(call: pointer[Call], target: Any, source: Any, size: Any, first: Any, 
 
 @cython.cfunc
 def take_strides(call: pointer[Call], target_stride: Size, source_stride: Size, size: Any) -> Any:
-    count: Size = operands.blocks_in(address(call.source), source_stride, 1) // call.group.size
-    if size is not None:
-        count = min(operands.at_least(size, 0, call.name, "size"), 1 << 48)
+    count: Size = (
+        even_share(call, operands.blocks_in(address(call.source), source_stride, 1))
+        if size is None
+        else min(operands.at_least(size, 0, call.name, "size"), 1 << 48)
+    )
     operands.restride(address(call.source), source_stride, 1, count * call.group.size, call.name, "source")
     operands.restride(address(call.target), target_stride, 1, count * call.group.size, call.name, "target")
     return count
+
+
+@cython.cfunc
+def even_share(call: pointer[Call], count: Size) -> Size:
+    if count % call.group.size:
+        fault = f"source has {count} elements, which {call.group.size} members cannot share evenly"
+        raise refusal(call.name, f"{fault}; pad it, or give `size`, the number for each member")
+    return count // call.group.size
 
 
 @cython.cfunc
@@ -82,13 +92,8 @@ def measure(call: pointer[Call], size: Any) -> cython.int:
     if size is not None:
         call.count = operands.at_least(size, 0, call.name, "size")
         operands.shorten(address(call.source), min(call.count, 1 << 48) * sent, call.name, "source")
-    elif sent == 1:
-        call.count = call.source.count
-    elif call.source.count % sent:
-        fault = f"source has {call.source.count} elements, which {members} members cannot share evenly"
-        raise refusal(call.name, f"{fault}; pad it, or give `size`, the number for each member")
     else:
-        call.count = call.source.count // sent
+        call.count = call.source.count if sent == 1 else even_share(call, call.source.count)
     if call.pattern != COLLECT:
         received: Size = members if call.pattern == ALLTOALL or call.pattern == FCOLLECT else 1
         operands.shorten(address(call.target), call.count * received, call.name, "target")

@@ -23,14 +23,13 @@ from cython.cimports.pyshmem.collectives.records import (
     Pattern,
 )
 from cython.cimports.pyshmem.core import exchange, pool, spans, state
-from cython.cimports.pyshmem.core.records import Group, Name, Size
+from cython.cimports.pyshmem.core.records import WORTH_RELEASING_GIL, Group, Name, Size
 from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.state import job, refusal
 
 from pyshmem.core.observer import Collective
 
 KINDS = ("broadcast", "collect", "collect", "alltoall", "reduce", "inscan", "exscan", "reduce_scatter")
-WORTH_RELEASING_GIL = declare(Size, 1 << 17)
 # A collect's payload starts with the member's count and the room in its target.
 HEADER = declare(Size, 16)
 

@@ -28,7 +28,7 @@ VERSION_ROOM = 8192
 # What a launcher, or MPI_Init, tells one process about its job. A new job must not inherit it.
 JOB_VARIABLES = re.compile(
     r"PMI_|PMIX_(?!MCA_)|HYDI_|MPI_LOCAL|OMPI_(?!MCA_|ALLOW_)|OMPI_MCA_(orte_|ess|pmix$|initial_wdir|shmem_RUNTIME)"
-    r"|SLURM_(PROCID|STEP_NUM_TASKS)$"
+    r"|SLURM_(PROCID|STEP_NUM_TASKS)$|PYSHMEM_PE_PROCESS"
 )
 LAUNCHED = "PYSHMEM_LAUNCHED"
 """Set in the jobs that we start."""

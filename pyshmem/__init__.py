@@ -17,7 +17,7 @@ class Rc:
     thread_level: str = "multiple"
     """One of ``"single"``, ``"funneled"``, ``"serialized"`` and ``"multiple"``."""
     finalize: bool | None = None
-    """Finalize at exit. If false, a PE that exits does not wait for the others first."""
+    """If false, the runtime outlives the program's atexit functions, and ends only with MPI or ``finalize()``."""
 
     def __call__(self, **options: object) -> None:
         known = [field.name for field in fields(self)]

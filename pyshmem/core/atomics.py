@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import NULL, address, cast, declare, p_char, pointer
-from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, records, state, system
 from cython.cimports.pyshmem.core.records import Atomic, AtomicOp, Destination, Kind, Name, Size, Span
@@ -41,6 +41,11 @@ def load(word: p_char, size: cython.int) -> uint64_t:
     if size == 2:
         return system.load16(cast(pointer[uint16_t], word), ACQUIRE)
     return system.load8(cast(pointer[uint8_t], word), ACQUIRE)
+
+
+def sign_extended(bits: uint64_t, size: cython.int) -> int64_t:
+    spare: cython.int = 64 - 8 * size
+    return cast(int64_t, bits << spare) >> spare
 
 
 def store(place: p_char, size: cython.int, bits: uint64_t) -> cython.void:
@@ -161,10 +166,6 @@ class Amo:
     @property
     def fetches(self) -> bool:
         return self.atomic.fetches
-
-    def combined(self, old: uint64_t) -> int:
-        """What a bitwise operation or a floating-point addition would make of the bits ``old``."""
-        return combine(address(self.atomic), old)
 
     def apply(self, pe: cython.int) -> int:
         """Do it now, with the CPU's atomics, on a PE of this node. Fills ``result`` and returns the old bits."""

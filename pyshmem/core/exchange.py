@@ -6,6 +6,7 @@ Two mailboxes alternate: nobody can post epoch ``e + 2`` before all have posted 
 
 from __future__ import annotations
 
+import zlib
 from types import TracebackType
 from typing import Any
 
@@ -22,7 +23,8 @@ from cython.cimports.pyshmem.core.wait import ring, wait
 
 from pyshmem.core import sites, wording
 from pyshmem.core.observer import Collective
-from pyshmem.errors import MismatchError, ShmemError
+from pyshmem.core.state import usage_error
+from pyshmem.errors import MismatchError, ShmemError, UsageError
 
 REFUSED = declare(uint64_t, 1)
 SYNC = declare(uint64_t, 2)
@@ -181,11 +183,15 @@ class Meeting:
     """A collective that is written in Python, as a ``with`` block. An error before the first round is a refusal."""
 
     group: pointer[Group]
-    call: str
+    call = declare(str, visibility="readonly")
     posted: cython.bint
 
     def __init__(self, handle: cython.int, call: str) -> None:
         self.group, self.call = pool.groups + handle, call
+
+    @property
+    def handle(self) -> int:
+        return self.group.handle
 
     def __enter__(self) -> Meeting:
         if self.group.handle != CONTROL:
@@ -198,16 +204,17 @@ class Meeting:
                 refuse(self.group, self.call, error)
         finally:
             self.group.busy = False
+        # NumPy and Layout know of no PE.
+        if isinstance(error, (OverflowError, TypeError, ValueError)) and not str(error).startswith("PE "):
+            text = str(error).removeprefix(f"{self.call}: ")
+            raise usage_error(self.call, text, TypeError if isinstance(error, TypeError) else UsageError) from None
 
     def quiet(self) -> None:
         transfer.quiet(0, self.call)
 
     def agree(self, kind: str, facts: str, payload: bytes = b"") -> None:
         """A round in which all members must give the same kind and facts."""
-        signature: uint64_t = 0
-        for character in kind + facts:
-            signature = signature * 1_000_003 + ord(character)
-        signature = mix(0, signature)
+        signature: uint64_t = mix(0, zlib.crc32((kind + facts).encode()))
         self.posted = True
         memcpy(outbox(self.group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
         if exchange(self.group, signature, len(payload), self.call):

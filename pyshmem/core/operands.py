@@ -71,7 +71,10 @@ def as_array(operand: Any, call: Name, argument: Name) -> cnp.ndarray:
         )
     if not PyObject_CheckBuffer(operand):
         raise wrong_type(call, argument, "a NumPy array", operand)
-    return np.asarray(memoryview(operand))
+    try:
+        return np.asarray(memoryview(operand))
+    except ValueError as error:
+        raise refusal(call, f"{argument} has been freed, or is no plain buffer ({error})") from None
 
 
 def block_of(array: cnp.ndarray) -> Block:
@@ -137,6 +140,11 @@ def same_dtype(first: cnp.ndarray, second: cnp.ndarray, call: Name, names: Name)
 def shorten(span: pointer[Span], count: Size, call: Name, argument: Name) -> cython.int:
     if span.count < count:
         raise refusal(call, f"{argument} has {span.count} elements but needs {count}; lengthen it, or lower `size`")
+    if count <= 1:
+        span.ndim = 0
+    elif span.ndim and count < span.count:
+        row: Size = span.count // span.shape[0]
+        span.shape[0] = (count + row - 1) // row
     span.count = count
     return 0
 

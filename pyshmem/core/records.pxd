@@ -8,6 +8,8 @@ ctypedef Py_ssize_t Size
 
 cdef enum:
     MAX_DIMS = 64
+    GRANULE_BITS = 6
+    WORTH_RELEASING_GIL = 131072  # bytes
     MAX_PES = 16384
     MAX_TEAMS = 2048
     # A group past the pool, with the world's members. Leaving the job waits here, apart from the program's collectives.

@@ -14,7 +14,7 @@ from cython.cimports.cpython.long import PyLong_AsLongLongAndOverflow, PyLong_Ch
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, records
-from cython.cimports.pyshmem.core.atomics import load, store
+from cython.cimports.pyshmem.core.atomics import load, sign_extended, store
 from cython.cimports.pyshmem.core.operands import wrong_type
 from cython.cimports.pyshmem.core.records import Kind, Name
 from cython.cimports.pyshmem.core.state import refusal
@@ -54,6 +54,10 @@ def converted(values: Any, dtype: Any, call: Name, argument: Name) -> cnp.ndarra
             made = np.array(values, dtype)
     except (OverflowError, TypeError, ValueError):
         made = None
+    if made is not None and dtype.names:
+        fields = np.array(values, [(name, object, dtype[name].shape) for name in dtype.names])
+        for name in dtype.names:
+            converted(fields[name].tolist(), dtype[name].base, call, argument)
     if made is None or (dtype.kind in "biuSU" and made.tolist() != items.tolist()):
         room = (
             f", which holds whole numbers from {np.iinfo(dtype).min} to {np.iinfo(dtype).max}"
@@ -113,9 +117,8 @@ def is_small_int(value: Any) -> cython.bint:
 
 
 def from_bits(bits: uint64_t, kind: Kind, size: cython.int) -> Any:
-    spare: cython.int = 64 - 8 * size
     if kind == records.SIGNED:
-        return cast(int64_t, bits << spare) >> spare
+        return sign_extended(bits, size)
     if kind == records.UNSIGNED:
         return bits
     real: cython.double = 0

@@ -10,7 +10,17 @@ from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.pyshmem.core import spans, state
 from cython.cimports.pyshmem.core.atomics import Amo, amo_of, perform
-from cython.cimports.pyshmem.core.records import GET, PUT, Atomic, Destination, Direction, Name, Size, Span
+from cython.cimports.pyshmem.core.records import (
+    GET,
+    PUT,
+    WORTH_RELEASING_GIL,
+    Atomic,
+    Destination,
+    Direction,
+    Name,
+    Size,
+    Span,
+)
 from cython.cimports.pyshmem.core.regions import Region, region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import RELEASE, SEQ_CST, thread_fence
@@ -18,8 +28,6 @@ from cython.cimports.pyshmem.core.wait import ring
 
 from pyshmem.core import sites
 from pyshmem.core.route import Route
-
-WORTH_RELEASING_GIL = cython.declare(Size, 1 << 18)
 
 
 def out_of_memory() -> cython.int:

@@ -14,13 +14,12 @@ from cython import address, cast, declare, p_char, pointer
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
 from cython.cimports.libc.stdint import uint64_t, uintptr_t
 from cython.cimports.libc.string import memset
-from cython.cimports.pyshmem.core.records import Name, Size
+from cython.cimports.pyshmem.core.records import GRANULE_BITS, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 
 from pyshmem.core.regions import locate
 
-GRANULE = 64
-GRANULE_BITS = declare(cython.int, 6)
+GRANULE = 1 << GRANULE_BITS
 
 bitmaps = declare(uint64_t[:, ::1])
 in_use = declare(pointer[uint64_t])
@@ -58,10 +57,6 @@ class Block:
         bits = bits_between(first // 64, first, first)
         starts[first // 64] = starts[first // 64] | bits if live else starts[first // 64] & ~bits
 
-    @property
-    def address(self) -> int:
-        return cast(uintptr_t, self.data)
-
     def view(self, shape: Any, dtype: Any, order: Any = "C") -> Any:
         """An array over the block's first bytes."""
         return np.ndarray(shape, dtype, cast(object, self), order=order)
@@ -89,8 +84,8 @@ def allocated(low: p_char, high: p_char) -> cython.bint:
         return False
     if low == high:
         return True
-    first: Size = (low - job.heap) >> 6
-    last: Size = (high - 1 - job.heap) >> 6
+    first: Size = (low - job.heap) >> GRANULE_BITS
+    last: Size = (high - 1 - job.heap) >> GRANULE_BITS
     if not (in_use[first >> 6] >> (first & 63)) & 1:
         return False
     if first == last:

@@ -8,7 +8,7 @@ import cython
 from cython import NULL, cast, declare, p_void, pointer
 from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
 from cython.cimports.pyshmem.core import records, state
-from cython.cimports.pyshmem.core.atomics import load
+from cython.cimports.pyshmem.core.atomics import load, sign_extended
 from cython.cimports.pyshmem.core.records import Comparison, Name, Size, Span, Watch
 from cython.cimports.pyshmem.core.spans import item
 from cython.cimports.pyshmem.core.state import job
@@ -26,8 +26,7 @@ resume_at = declare(Size[61])
 def value_at(watch: pointer[Watch], index: Size) -> uint64_t:
     size: cython.int = watch.words.itemsize
     bits: uint64_t = load(item(watch.words, index) if index else watch.words.data, size)
-    spare: cython.int = 64 - 8 * size
-    return cast(uint64_t, cast(int64_t, bits << spare) >> spare) if watch.is_signed else bits
+    return cast(uint64_t, sign_extended(bits, size)) if watch.is_signed else bits
 
 
 def included(watch: pointer[Watch], index: Size) -> cython.bint:

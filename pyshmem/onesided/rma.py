@@ -72,7 +72,7 @@ def issue(
 
 
 @cython.cfunc
-def whole(
+def plain(
     way: Direction, target: Any, source: Any, pe: Any, size: Any, ctx: Any, nbi: cython.bint, call: Name
 ) -> cython.int:
     at = declare(Destination)
@@ -112,7 +112,7 @@ def put(target: Array, source: ArrayLike, pe: Index, size: Index | None = None, 
     ``source`` may be reused at once, but the data is sure to have arrived only after a ``quiet`` or a barrier.
     ``target`` must be symmetric; ``source`` is any array, a list or a scalar. Not collective.
     """
-    whole(PUT, target, source, pe, size, ctx, False, "put")
+    plain(PUT, target, source, pe, size, ctx, False, "put")
 
 
 def get(target: Array, source: Array, pe: Index, size: Index | None = None, ctx: Context | None = None) -> None:
@@ -120,17 +120,17 @@ def get(target: Array, source: Array, pe: Index, size: Index | None = None, ctx:
 
     ``source`` must be symmetric; ``target`` is any array. Not collective.
     """
-    whole(GET, target, source, pe, size, ctx, False, "get")
+    plain(GET, target, source, pe, size, ctx, False, "get")
 
 
 def put_nbi(target: Array, source: ArrayLike, pe: Index, size: Index | None = None, ctx: Context | None = None) -> None:
     """As ``put``, but ``source`` must not change until a ``quiet``. ``target`` must be symmetric. Not collective."""
-    whole(PUT, target, source, pe, size, ctx, True, "put_nbi")
+    plain(PUT, target, source, pe, size, ctx, True, "put_nbi")
 
 
 def get_nbi(target: Array, source: Array, pe: Index, size: Index | None = None, ctx: Context | None = None) -> None:
     """As ``get``, but ``target`` is ready only after a ``quiet``. ``source`` must be symmetric. Not collective."""
-    whole(GET, target, source, pe, size, ctx, True, "get_nbi")
+    plain(GET, target, source, pe, size, ctx, True, "get_nbi")
 
 
 def iput(

@@ -9,8 +9,9 @@ import numpy as np
 from cython import address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.mem import PyMem_Free, PyMem_Malloc
-from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.core import operands, records, scalars, state, watch
+from cython.cimports.pyshmem.core.atomics import sign_extended
 from cython.cimports.pyshmem.core.records import ALL, ANY, SOME, Name, Quorum, Size, Span, Watch
 from cython.cimports.pyshmem.core.state import job, refusal
 from numpy.typing import ArrayLike
@@ -36,8 +37,7 @@ def set_up(
 @cython.cfunc
 def widened(value: Any, array: cnp.ndarray, is_signed: cython.bint, call: Name) -> uint64_t:
     bits: uint64_t = scalars.to_bits(value, array, records.SIGNED if is_signed else records.UNSIGNED, call, "value")
-    spare: cython.int = 64 - 8 * cnp.PyArray_ITEMSIZE(array)
-    return cast(uint64_t, cast(int64_t, bits << spare) >> spare) if is_signed else bits
+    return cast(uint64_t, sign_extended(bits, cnp.PyArray_ITEMSIZE(array))) if is_signed else bits
 
 
 def one_word(ivar: Any, cmp: Any, value: Any, blocking: cython.bint, call: Name, argument: Name) -> Any:

@@ -120,12 +120,13 @@ class Exits:
         if running is None or os.getpid() != self.process:
             return
         status, site = (0, ("", 0)) if returned(self.main_frame) else self.last_exit
+        if not (returned(self.main_frame) or site[1] or sites.is_own(self.main_frame)):
+            site = self.main_frame.f_code.co_filename, self.main_frame.f_lineno
         if status and running.failure is None:
             text = f"PE {running.pe} exited with status {status}\n      at {sites.quote(*site)}"
             running.alarm.sound(Notice(PeerFailedError, text))
             running.alarm.end(status)
         elif pyshmem.rc.finalize is False and running.failure is None:
-            running.monitor.stop()
             return
         self.finalize("has exited", site)
 

@@ -110,7 +110,7 @@ class Heap:
             self.discard(block)
             raise
 
-    def block_of(self, call: str, array: Any) -> Block:
+    def whole_block(self, call: str, array: Any) -> Block:
         block, offset, nbytes = operands.allocation(array, call)
         if (offset, nbytes) != (block.offset, block.nbytes) and block.nbytes:
             raise usage_error(call, "the array is only a part of its allocation; pass the whole array")

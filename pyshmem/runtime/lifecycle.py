@@ -41,6 +41,13 @@ def start(level: int | None = None) -> Session:
         return current
 
 
+def enter(level: int | None = None) -> None:
+    """An explicit ``init``. If the program has things from an automatic start, its ``finalize`` must not free them."""
+    global depth
+    running = start(level)
+    depth = max(depth, bool(running.heap.blocks or running.teams.serials)) + 1
+
+
 def session(call: str) -> Session:
     """The running session. The program's first call starts one."""
     if current is not None:

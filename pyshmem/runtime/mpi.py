@@ -9,7 +9,7 @@ from typing import Any
 
 import mpi4py
 
-from pyshmem.errors import ShmemError
+from pyshmem.errors import ShmemError, UsageError
 
 # What each launcher tells its processes the job's size is.
 LAUNCHERS = {
@@ -18,16 +18,23 @@ LAUNCHERS = {
     "SLURM_STEP_NUM_TASKS": "Slurm's srun",
 }
 RANKS = ("OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID")
+PE_PROCESS = "PYSHMEM_PE_PROCESS"
+"""A PE's process number, by which its children know that the launcher's variables are not meant for them."""
+
+
+def is_child_of_pe() -> bool:
+    return os.environ.get(PE_PROCESS, str(os.getpid())) != str(os.getpid())
 
 
 def launcher() -> tuple[str, int] | None:
     """The launcher that started this process, and how many it started."""
-    return next(((name, int(os.environ[size])) for size, name in LAUNCHERS.items() if size in os.environ), None)
+    found = ((name, int(os.environ[size])) for size, name in LAUNCHERS.items() if size in os.environ)
+    return None if is_child_of_pe() else next(found, None)
 
 
 def launcher_rank() -> int:
     """This process's rank, which is known even if MPI did not start."""
-    return int(next((os.environ[name] for name in RANKS if name in os.environ), 0))
+    return 0 if is_child_of_pe() else int(next((os.environ[name] for name in RANKS if name in os.environ), 0))
 
 
 def require_library() -> None:
@@ -106,7 +113,11 @@ def start() -> Any:
     MPI = module()
     if MPI.Is_finalized():
         raise ShmemError("pyshmem cannot start after MPI.Finalize(); finalize MPI last, or leave it to mpi4py")
+    if is_child_of_pe():
+        raise UsageError("this process is the child of a PE, and cannot join its job; leave SHMEM calls to the PE")
     name, size = launcher() or ("", 1)
+    if name:
+        os.environ[PE_PROCESS] = str(os.getpid())
     if not MPI.Is_initialized():
         # One of these pairs would crash inside MPI_Init, with a message that names neither.
         is_open_mpi = MPI.get_vendor()[0] == "Open MPI"

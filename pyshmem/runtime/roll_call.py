@@ -77,7 +77,7 @@ def roll_call() -> Iterator[None]:
     local_size = next((int(os.environ[name]) for name in LOCAL_SIZES if name in os.environ), 1)
     _, size = mpi.launcher() or ("", 1)
     started = threading.Event()
-    if local_size > 1:
+    if local_size > 1 and size > 1:
         name = f"{waits.OWN_THREADS}roll-call"
         threading.Thread(target=watch, args=(local_size, size, started), name=name, daemon=True).start()
     try:

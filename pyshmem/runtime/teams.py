@@ -16,8 +16,8 @@ from pyshmem.core.state import usage_error
 from pyshmem.teams import MAX_TEAMS, Layout
 
 ALL_SLOTS = (1 << MAX_TEAMS) - 1
-# The last epoch of any dead team; the colour, if there is one, and the key; the lengths of the two tables that follow.
-OFFER = struct.Struct("<Q?qqHH")
+# The colour, if there is one, and the key; the lengths of the two tables that follow.
+OFFER = struct.Struct("<?qqHH")
 MOST_ABANDONED = 32
 
 Plan = Callable[[Sequence["Offer"]], Sequence[Layout]]
@@ -26,7 +26,6 @@ Plan = Callable[[Sequence["Offer"]], Sequence[Layout]]
 class Offer(NamedTuple):
     """What a member brings to a split."""
 
-    epoch: int
     color: int | None
     key: int
     used: int
@@ -35,15 +34,15 @@ class Offer(NamedTuple):
 
     def pack(self) -> bytes:
         used = self.used.to_bytes(-(-self.used.bit_length() // 8), "little")
-        head = OFFER.pack(self.epoch, self.color is not None, self.color or 0, self.key, len(used), len(self.abandoned))
+        head = OFFER.pack(self.color is not None, self.color or 0, self.key, len(used), len(self.abandoned))
         return head + used + struct.pack(f"<{len(self.abandoned)}H", *self.abandoned)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Offer:
-        epoch, has_color, color, key, length, count = OFFER.unpack_from(packed)
+        has_color, color, key, length, count = OFFER.unpack_from(packed)
         used = int.from_bytes(packed[OFFER.size : OFFER.size + length], "little")
         abandoned = struct.unpack_from(f"<{count}H", packed, OFFER.size + length) if count else ()
-        return cls(epoch, color if has_color else None, key, used, abandoned)
+        return cls(color if has_color else None, key, used, abandoned)
 
 
 def lowest_free(used: int, start: int) -> int:
@@ -72,23 +71,21 @@ class TeamPool:
         pool.open_team(pool.SHARED_HANDLE, Layout(node, n_pes), 0)
         pool.open_team(pool.CONTROL_HANDLE, world, 0)
 
-    def split(
-        self, meeting: Meeting, call: str, parent: int, facts: str, plan: Plan, color: int | None = None, key: int = 0
-    ) -> list[int]:
+    def split(self, meeting: Meeting, facts: str, plan: Plan, color: int | None = None, key: int = 0) -> list[int]:
         """Make every team that ``plan`` gives, or none. Gives the handles of those that this PE is in."""
+        call, parent = meeting.call, meeting.handle
         members = pool.layout_of(parent).pes
         # Threads that split different parents at once may go for one slot. They then try again, further apart.
         for attempt in itertools.count():
             abandoned = list(self.abandoned)[:MOST_ABANDONED]
-            meeting.agree(call, facts, Offer(self.last_epoch, color, key, self.used, abandoned).pack())
+            meeting.agree(call, facts, Offer(color, key, self.used, abandoned).pack())
             offers = dict(zip(members, map(Offer.unpack, meeting.payloads()), strict=True))
             used = {pe: offer.used for pe, offer in offers.items()}
-            if self.reclaim(meeting, call, offers):
+            if self.reclaim(meeting, offers):
                 continue
             own = self.place(call, plan(list(offers.values())), used, attempt and (parent * 37 + attempt) % MAX_TEAMS)
-            if self.claim(meeting, call, sum(1 << handle for handle in own)):
+            if (epoch := self.claim(meeting, sum(1 << handle for handle in own))) is not None:
                 break
-        epoch = max(offer.epoch for offer in offers.values())
         meeting.record("split")
         for handle, layout in own.items():
             pool.open_team(handle, layout, epoch)
@@ -117,25 +114,25 @@ class TeamPool:
                 own[handle] = layout
         return own
 
-    def claim(self, meeting: Meeting, call: str, slots: int) -> bool:
-        """Take these slots if every member can take its own."""
+    def claim(self, meeting: Meeting, slots: int) -> int | None:
+        """Take these slots if every member can take its own. Gives the last epoch of any team that lived in them."""
         with self.claiming:
             claimed = 0 if self.used & slots else slots
             self.used |= claimed
-        won = False
+        epochs = [b""]
         try:
-            meeting.agree(call, "", bytes([claimed == slots]))
-            won = b"\0" not in meeting.payloads()
+            meeting.agree(meeting.call, "", self.last_epoch.to_bytes(8) if claimed == slots else b"")
+            epochs = meeting.payloads()
         finally:
-            if not won:
+            if not all(epochs):
                 self.release(claimed)
-        return won
+        return int.from_bytes(max(epochs)) if all(epochs) else None
 
     def release(self, slots: int) -> None:
         with self.claiming:
             self.used &= ~slots
 
-    def reclaim(self, meeting: Meeting, call: str, offers: dict[int, Offer]) -> bool:
+    def reclaim(self, meeting: Meeting, offers: dict[int, Offer]) -> bool:
         """Free the teams that all their members have abandoned. True if some PE freed one, so the offers are stale."""
         if not any(offer.abandoned for offer in offers.values()):
             return False
@@ -146,7 +143,7 @@ class TeamPool:
         ]
         for handle in dead:
             self.discard(handle)
-        meeting.agree(call, "", bytes([bool(dead)]))
+        meeting.agree(meeting.call, "", bytes([bool(dead)]))
         return b"\1" in meeting.payloads()
 
     def quiet_contexts(self, handle: int) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import threading
 import time
@@ -48,7 +49,9 @@ def blocked_on_threads(frame: FrameType) -> bool:
     module, function = frame.f_globals.get("__name__"), frame.f_code.co_name
     if module == "threading" and function in ("wait", "join", "_wait_for_tstate_lock", "_shutdown"):
         return frame.f_locals.get("timeout") in (None, -1)
-    return (module, function) == ("concurrent.futures.thread", "_worker")
+    # Only a compiled __enter__, such as a mutex's, leaves the innermost frame on this instruction.
+    at_mutex = dis.opname[frame.f_code.co_code[frame.f_lasti]] == "BEFORE_WITH" and not sites.is_own(frame)
+    return at_mutex or (module, function) == ("concurrent.futures.thread", "_worker")
 
 
 def cpu_time(thread: threading.Thread) -> int:

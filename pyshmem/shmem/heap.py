@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import enum
 import math
 import operator
@@ -82,7 +83,7 @@ def allocate(
 def release(call: str, array: Any) -> None:
     heap, meeting = meet(call)
     with meeting:
-        heap.free(meeting, heap.block_of(call, array))
+        heap.free(meeting, heap.whole_block(call, array))
     freeze(array)
 
 
@@ -90,6 +91,9 @@ def freeze(array: Any) -> None:
     """Make a later store through a freed array an error, rather than a change to whatever comes to live there."""
     if isinstance(array, np.ndarray):
         array.flags.writeable = False
+    elif isinstance(array, memoryview):
+        with contextlib.suppress(BufferError):
+            array.release()
 
 
 def empty(
@@ -155,7 +159,7 @@ def array(
     heap, meeting = meet("array")
     with meeting:
         values = np.asarray(obj, dtype)
-        layout = ("F" if np.isfortran(values) else "C") if order in ("K", "A") else order
+        layout = ("F" if np.isfortran(values) else "C") if order in ("K", "A", "k", "a") else order
         return heap.allocate(
             meeting, "array", request("array", values.shape, values.dtype, layout, align, hints), values, False
         )
@@ -180,7 +184,8 @@ def fromalloc(
     heap = lifecycle.session("fromalloc").heap
     operands.allocation(mem, "fromalloc")
     memory = np.asarray(mem)
-    dtype = request("fromalloc", (), memory.dtype if dtype is None else dtype, order, None, None).dtype
+    dtype = np.dtype(memory.dtype if dtype is None else dtype)
+    request("fromalloc", (), dtype, order, None, None)
     lengths = (memory.nbytes // dtype.itemsize,) if shape is None else dimensions("fromalloc", shape)
     if not memory.flags.c_contiguous or math.prod(lengths) * dtype.itemsize > memory.nbytes:
         raise usage_error(
@@ -197,7 +202,7 @@ def realloc(a: NDArray[Any], shape: Shape) -> NDArray[Any]:
     """
     heap, meeting = meet("realloc")
     with meeting:
-        block = heap.block_of("realloc", a)
+        block = heap.whole_block("realloc", a)
         old = heap.blocks[block]
         resized = heap.resize(
             meeting, "realloc", block, request("realloc", shape, np.asarray(a).dtype, old.order, old.align, None)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import threading
+import time
 import weakref
 from typing import Any
 
@@ -17,7 +19,9 @@ from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.translate import Block
 from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
 
+from pyshmem.core.translate import GRANULE
 from pyshmem.runtime import recovery
+from pyshmem.runtime.waits import OWN_THREADS
 from pyshmem.shmem import heap
 
 # Byte offsets in a lock: the next ticket to give out, the ticket being served, and 1 more than the last holder's PE.
@@ -54,12 +58,13 @@ class Lock:
     home: cython.int
     ticket: uint32_t
     holding_thread: cython.ulong
+    resets: cython.int
     __weakref__: object
 
     def __init__(self) -> None:
         self.words = heap.allocate("new_lock", 3, np.uint32, "C", None, None, clear=True)
         self.block = operands.block_of(self.words)
-        self.home = self.block.offset // 64 % job.n_pes
+        self.home = self.block.offset // GRANULE % job.n_pes
         live_locks.add(self)
 
     @cython.cfunc
@@ -86,7 +91,12 @@ class Lock:
             turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
             # Across nodes nothing rings, and any bell will do to sleep on.
             bell: pointer[uint32_t] = cast(pointer[uint32_t], job.heap if job.spanning else job.heaps[turn.home])
-            wait_for_word(served, describe, address(turn), bell, call)
+            try:
+                wait_for_word(served, describe, address(turn), bell, call)
+            except BaseException:
+                arguments = turn.ticket, self.resets
+                threading.Thread(target=self._pass_on, args=arguments, name=f"{OWN_THREADS}lock", daemon=True).start()
+                raise
         self.ticket, self.holding_thread = turn.ticket, PyThread_get_thread_ident()
         unseen(SWAP, turn.home, turn.offset + HOLDER, job.pe + 1, 0)
         if job.observed:
@@ -119,7 +129,19 @@ class Lock:
         if self:
             heap.release("del_lock", self.words)
 
+    def _pass_on(self, ticket: uint32_t, resets: int) -> None:
+        """Give up the turn of a caller whose wait was interrupted, as a ticket cannot be handed back."""
+        while self and self.resets == resets and job.ready:
+            if unseen(FETCH, self.home, self.block.offset + SERVING, 0, 0) == ticket:
+                if job.observed:
+                    state.observer.acquired("set_lock", self.block.offset, ticket)
+                    state.observer.releasing("set_lock", self.block.offset, ticket)
+                unseen(ADD, self.home, self.block.offset + SERVING, 1, 0)
+                return
+            time.sleep(0.001)
+
     def _reset(self) -> None:
+        self.resets += 1
         self.holding_thread = 0
         if self:
             np.asarray(self.words)[:] = 0

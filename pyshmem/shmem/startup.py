@@ -32,8 +32,7 @@ THREAD_SINGLE, THREAD_FUNNELED, THREAD_SERIALIZED, THREAD_MULTIPLE = THREAD
 
 def init() -> None:
     """Start the runtime, if it is not running. Collective over the world; nothing need be symmetric."""
-    lifecycle.start()
-    lifecycle.depth += 1
+    lifecycle.enter()
 
 
 def init_thread(requested: THREAD = THREAD_MULTIPLE) -> THREAD:
@@ -41,8 +40,7 @@ def init_thread(requested: THREAD = THREAD_MULTIPLE) -> THREAD:
     level = whole(requested, "init_thread", "requested")
     if level not in list(THREAD):
         raise usage_error("init_thread", f"requested={level} is unknown; use a member of THREAD, from 0 to 3")
-    lifecycle.start(level)
-    lifecycle.depth += 1
+    lifecycle.enter(level)
     lifecycle.thread_level = max(lifecycle.thread_level, level)
     return query_thread()
 

@@ -63,11 +63,6 @@ def contexts_wanted(config: Any, options: Mapping[str, Any]) -> int:
     return operands.at_least(options.get("num_contexts", 0), 0, "split_strided", "num_contexts")
 
 
-def on_this_pe(error: Exception) -> Exception:
-    """Add the PE to an error from ``Layout``, which knows of none."""
-    return type(error)(f"PE {job.pe}: {error}")
-
-
 @cython.cclass
 class Team(TeamRef):
     """An ordered set of PEs. ``Team(other)`` is an alias of ``other``; a ``with`` block destroys it at the end."""
@@ -133,12 +128,9 @@ class Team(TeamRef):
         teams = lifecycle.session("split_strided").teams
         with Meeting(self.slot, "split_strided") as meeting:
             n_contexts = contexts_wanted(config, options) if config is not None or options else 0
-            try:
-                layout = layout_of(self.slot).split_strided(start, stride, size)
-            except (UsageError, TypeError) as error:
-                raise on_this_pe(error) from None
+            layout = layout_of(self.slot).split_strided(start, stride, size)
             facts = f"start={int(start)}, stride={int(stride)}, size={layout.size}"
-            handles = teams.split(meeting, "split_strided", self.slot, facts, lambda offers: [layout])
+            handles = teams.split(meeting, facts, lambda offers: [layout])
         if handles and n_contexts:
             teams.n_contexts[handles[0]] = n_contexts
         return team_at(handles[0] if handles else -1)
@@ -152,12 +144,9 @@ class Team(TeamRef):
             return Team(), Team()
         teams = lifecycle.session("split_2d").teams
         with Meeting(self.slot, "split_2d") as meeting:
-            try:
-                rows, columns = layout_of(self.slot).split_2d(xrange)
-            except (UsageError, TypeError) as error:
-                raise on_this_pe(error) from None
+            rows, columns = layout_of(self.slot).split_2d(xrange)
             facts = f"xrange={len(columns)}"
-            row, column = teams.split(meeting, "split_2d", self.slot, facts, lambda offers: rows + columns)
+            row, column = teams.split(meeting, facts, lambda offers: rows + columns)
         return team_at(row), team_at(column)
 
     def split(self, color: Index | None, key: Index = 0) -> Team:
@@ -175,7 +164,7 @@ class Team(TeamRef):
 
         with Meeting(self.slot, "split") as meeting:
             own_color = None if color is None else cast(object, operands.index(color, "split", "color"))
-            handles = teams.split(meeting, "split", self.slot, "", plan, own_color, operands.index(key, "split", "key"))
+            handles = teams.split(meeting, "", plan, own_color, operands.index(key, "split", "key"))
         return team_at(handles[0] if handles else -1)
 
     def create_ctx(self, options: int = 0) -> Ctx:
@@ -225,6 +214,9 @@ class Team(TeamRef):
 
     def __hash__(self) -> int:
         return self.slot
+
+    def __copy__(self) -> Team:
+        return Team(self)
 
     def __reduce__(self) -> Any:
         if self.generation or self.slot < 0:

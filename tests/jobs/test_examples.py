@@ -67,6 +67,13 @@ def test_snippet(job, tmp_path, source, output):
         assert sorted(done.stdout.splitlines()) == sorted(output.splitlines())
 
 
+def test_the_readme_program_races_without_its_barrier(job):
+    source = SNIPPET.search((ROOT / "README.md").read_text())[1]
+    done = job(4, source.replace("shmem.barrier_all()", ""), check=True)
+    assert done.returncode != 0
+    assert "Race on inbox[0]" in done.stderr
+
+
 def test_links_lead_somewhere():
     pages = (ROOT / "README.md", *ROOT.glob("docs/*.md"))
     links = [page.parent / link for page in pages for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]

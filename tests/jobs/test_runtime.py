@@ -173,3 +173,45 @@ def test_sizes_as_people_type_them(text, nbytes):
 def test_bad_settings(name, text):
     with pytest.raises(UsageError, match=name):
         Settings.read({name: text})
+
+
+def test_a_child_of_a_pe_does_not_join_the_job(job):
+    done = job(
+        2,
+        """
+        import subprocess, sys
+        from pyshmem import shmem
+
+        child = "from pyshmem import shmem; print('imported'); shmem.my_pe()"
+        done = subprocess.run([sys.executable, "-c", child], capture_output=True, text=True)
+        print(done.stdout.strip(), "child of a PE" in done.stderr)
+        """,
+    )
+    assert succeeds(done) == ["imported True"] * 2
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import pyshmem; pyshmem.rc.finalize = False\nfrom pyshmem import shmem\nshmem.my_pe() or shmem.barrier_all()",
+        """
+        import threading, time
+        from pyshmem import shmem
+
+        flag, mutex = shmem.zeros(1, int), threading.Lock()
+        def wait():
+            with mutex:
+                shmem.wait_until(flag, "eq", 1)
+        threading.Thread(target=wait).start()
+        while not mutex.locked():
+            time.sleep(0.01)
+        with mutex:
+            shmem.barrier_all()
+        """,
+    ],
+    ids=["no finalize", "behind a mutex"],
+)
+def test_unusual_deadlocks_are_reported(job, source):
+    done = job(2, source, limit=30)
+    assert done.returncode != 0
+    assert "deadlock: no PE can go on" in done.stderr

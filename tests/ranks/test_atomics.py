@@ -1,5 +1,7 @@
 import operator
+import signal
 import threading
+import time
 
 import ml_dtypes
 import numpy as np
@@ -134,6 +136,31 @@ def test_locks_are_granted_in_the_order_of_asking(symmetric):
     elif ME == 0:
         shmem.wait_until(asked, "eq", 1)
         lock.release()
+    lock.destroy()
+
+
+@pytest.mark.skipif(N < 2, reason="needs two PEs")
+def test_an_interrupted_wait_gives_up_its_turn():
+    def interrupt(*_):
+        raise TimeoutError
+
+    lock = shmem.Lock()
+    if ME == 0:
+        lock.acquire()
+    shmem.barrier_all()
+    if ME == 1:
+        previous = signal.signal(signal.SIGALRM, interrupt)
+        with pytest.raises(TimeoutError):
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            lock.acquire()
+        signal.signal(signal.SIGALRM, previous)
+    elif ME == 0:
+        time.sleep(0.3)
+    shmem.barrier_all()
+    if ME == 0:
+        lock.release()
+    assert lock.acquire()
+    lock.release()
     lock.destroy()
 
 

@@ -128,6 +128,12 @@ def test_columns_of_one_matrix_do_not_overlap(symmetric):
     same(matrix[:, 0], np.max([data(pe, (50, 2))[:, 1] for pe in range(N)], axis=0))
 
 
+def test_only_the_elements_that_move_can_overlap(symmetric):
+    a = symmetric(data(ME, 12))
+    shmem.max_reduce(a[4::2], a[::2], 2)
+    same(a[4:8:2], np.max([data(pe, 12)[:4:2] for pe in range(N)], axis=0))
+
+
 def test_refused_collectives_change_nothing(symmetric):
     a, b = symmetric(np.arange(4 * N)), symmetric(np.arange(4 * N))
     for call, text in [
@@ -142,6 +148,7 @@ def test_refused_collectives_change_nothing(symmetric):
         (lambda: shmem.fcollect(a[1:], b[:4]), f"needs {4 * N}"),
         (lambda: shmem.collect(a[1:], b[:4]), f"{4 * N} in all"),
         (lambda: shmem.alltoall(a, b, 5), f"needs {5 * N}"),
+        *[(lambda call=call: call(a, b[1:]), "evenly") for call in (shmem.alltoall, shmem.alltoalls) if N > 1],
     ]:
         with pytest.raises(UsageError, match=text):
             call()

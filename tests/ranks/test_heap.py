@@ -49,6 +49,15 @@ def test_any_fixed_size_dtype():
         shmem.free(array)
 
 
+def test_fields_of_a_list_must_fit(symmetric):
+    array = symmetric([(0, 0)], "i1,f4")
+    with pytest.raises(UsageError, match="does not fit int8"):
+        shmem.put(array, [(1.5, 2)], RIGHT)
+    shmem.put(array, [(ME, 0.1)], RIGHT)
+    shmem.barrier_all()
+    assert array.tolist() == [(LEFT, np.float32(0.1))]
+
+
 @pytest.mark.parametrize("align", [1, 256, 4096, 2 << 20])
 def test_alignment(align):
     pad, array = shmem.empty(3, "u1"), shmem.empty(7, align=align)
@@ -67,7 +76,12 @@ def test_alloc_and_fromalloc():
     same(shmem.fromalloc(memory, dtype="i4"), data(LEFT, (2, 3), "i4").ravel("F"))
     with pytest.raises(UsageError, match="needs more than"):
         shmem.fromalloc(memory, 7, "i4")
+    assert shmem.fromalloc(memory, dtype=("i4", 3)).shape == (2, 3)
     shmem.free(memory)
+    with pytest.raises(UsageError, match="freed"):
+        shmem.free(memory)
+    with pytest.raises(ValueError, match="released"):
+        memory[0] = 1
 
 
 def test_realloc_keeps_contents_in_place_or_not():
@@ -115,7 +129,8 @@ def test_a_full_heap_names_request_room_and_setting():
         (lambda: shmem.empty(2, order="X"), UsageError, "order"),
         (lambda: shmem.empty(2, align=48), UsageError, "align=48"),
         (lambda: shmem.empty(2, hints=64), UsageError, "hints"),
-        (lambda: shmem.full(3, [1, 2]), ValueError, "broadcast"),
+        (lambda: shmem.full(3, [1, 2]), UsageError, f"PE {ME}: full: .*broadcast"),
+        (lambda: shmem.array([300], "u1"), UsageError, f"PE {ME}: array: .*300"),
         (lambda: shmem.free(np.zeros(3)), UsageError, "not symmetric"),
         (lambda: shmem.free(None), TypeError, "NoneType"),
     ],

@@ -32,5 +32,6 @@ def test_an_inner_finalize_leaves_the_runtime_running(symmetric):
     shmem.init()
     assert shmem.init_thread(shmem.THREAD_FUNNELED) >= shmem.THREAD_FUNNELED
     shmem.finalize()
+    shmem.finalize()
     assert shmem.query_initialized()
     assert shmem.g(array, 0) == 0

@@ -1,4 +1,6 @@
 import random
+import threading
+import time
 
 import numpy as np
 import pytest
@@ -160,6 +162,25 @@ def test_random_nested_splits_agree_with_list_slicing(seed):
         check(teams[-1], members)
     for team in teams:
         team.destroy()
+
+
+@needs(2)
+def test_a_thread_uses_a_slot_while_a_split_waits_for_it():
+    def use_the_slot():
+        time.sleep(0.05)
+        with alone.split_strided() as team:
+            for _ in range(2000):
+                team.sync()
+
+    with first(1) as alone:
+        thread = threading.Thread(target=use_the_slot if alone else lambda: time.sleep(0.4))
+        thread.start()
+        if not alone:
+            thread.join()
+        with WORLD.split_strided() as copy:
+            thread.join()
+            time.sleep(0.05 if alone else 0)
+            check(copy, list(range(N)))
 
 
 def test_split_by_colour():
