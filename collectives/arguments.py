@@ -107,7 +107,8 @@ def check_overlap(call: pointer[Call]) -> cython.int:
     if call.count == 0 or not spans.extents_meet(target, 0, source):
         return 0
     may_be_same: cython.bint = call.pattern == BROADCAST or call.pattern >= REDUCE
-    call.in_place = may_be_same and with_layout(0, target) == with_layout(0, source)
+    alike: cython.bint = target.count == 1 or with_layout(0, target) == with_layout(0, source)
+    call.in_place = may_be_same and alike and target.data == source.data
     if not call.in_place and np.shares_memory(region(target).array(), region(source).array()):
         remedy = "pass the very same array, or two apart" if may_be_same else "use two separate arrays"
         raise refusal(call.name, f"target and source overlap; {remedy}")

@@ -17,7 +17,7 @@ class Rc:
     thread_level: str = "multiple"
     """One of ``"single"``, ``"funneled"``, ``"serialized"`` and ``"multiple"``."""
     finalize: bool | None = None
-    """If false, the runtime outlives the program's atexit functions, and ends only with MPI or ``finalize()``."""
+    """Accepted, as in shmem4py. MPI makes every PE wait at exit anyway, so a running runtime is always finalized."""
 
     def __call__(self, **options: object) -> None:
         known = [field.name for field in fields(self)]

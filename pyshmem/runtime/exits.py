@@ -22,7 +22,6 @@ from collections.abc import Callable, Iterator
 from types import FrameType, TracebackType
 from typing import Any, NoReturn
 
-import pyshmem
 from pyshmem.core import sites
 from pyshmem.core.status import fail_at_exit
 from pyshmem.errors import MismatchError, PeerFailedError, RaceError, ShmemError
@@ -126,8 +125,6 @@ class Exits:
             text = f"PE {running.pe} exited with status {status}\n      at {sites.quote(*site)}"
             running.alarm.sound(Notice(PeerFailedError, text))
             running.alarm.end(status)
-        elif pyshmem.rc.finalize is False and running.failure is None:
-            return
         self.finalize("has exited", site)
 
     def finalize(self, doing: str, site: tuple[str, int]) -> None:
