@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN = .venv/bin
 PIP = $(BIN)/pip --disable-pip-version-check --quiet
+# As an ordinary install does. Where Python may not write bytecode, every PE would compile every module.
+BYTECODE = $(BIN)/python -m compileall -q pyshmem collectives launch
 
 .PHONY: install demo lint test test-slow soak check-install bench bench-wide clean
 
@@ -10,10 +12,12 @@ install: .venv/installed .venv/compiled
 	@echo "Installing into .venv and compiling. This takes a few minutes, once."
 	@$(PYTHON) -m venv .venv
 	@$(PIP) install --editable '.[mpich,dev]' 2>&1
+	@$(BYTECODE)
 	@touch $@ .venv/compiled
 
 .venv/compiled: $(shell find pyshmem collectives -name '*.py' -o -name '*.pxd') | .venv/installed
 	@$(BIN)/python setup.py --quiet build_ext --inplace 2>&1
+	@$(BYTECODE)
 	@touch $@
 
 demo: install

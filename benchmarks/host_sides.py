@@ -7,6 +7,7 @@ import json
 import os
 import statistics
 import sys
+import time
 import timeit
 from typing import Any, NamedTuple
 
@@ -156,8 +157,9 @@ class Floor(Ours):
         copy = "there[:] = here" if row.view == "packed" else "target[...] = private"
         if row.family in ONE_SIDED:
             return copy if row.nbytes > LARGE else None
-        if row.family in ("barrier", "signal ping-pong"):
-            return "meet()" if row.family == "barrier" else "meet(); meet()"
+        # With a core each, a round takes one message's time, and these take two. In a crowd each PE must run once.
+        if row.family in ("barrier", "signal ping-pong", "lock hand-off"):
+            return "meet(); meet()" if row.family != "barrier" and self.n_pes == 2 else "meet()"
         if row.family in ("broadcast", "sum_reduce", "sum_inscan", *GATHERS, *SHARED_OUT):
             return f"meet(); {copy}" + ("; meet()" if row.nbytes >= LARGE else "")
         return None
@@ -184,7 +186,7 @@ class Mpi(Side):
         "sum_reduce": "team.Allreduce(source, target)",
         "sum_inscan": "team.Scan(source, target)",
         "reduce_scatter": "team.Reduce_scatter_block(source, target)",
-        "allocate, free": "Allocate_shared(source.nbytes).Free()",
+        "allocate, free": "Allocate_shared(source.nbytes, comm=team).Free()",
         "split, destroy": "team.Split(first).Free()",
     }
     # MPI wants contiguous buffers, and packing with NumPy is faster than its derived datatypes.
@@ -200,7 +202,7 @@ class Mpi(Side):
 
         self.MPI, world = MPI, MPI.COMM_WORLD
         self.me, self.n_pes, self.barrier = world.rank, world.size, world.Barrier
-        window, locked = MPI.Win.Allocate_shared(room[0]), MPI.Win.Allocate_shared(8)
+        window, locked = MPI.Win.Allocate_shared(room[0], comm=world), MPI.Win.Allocate_shared(8, comm=world)
         window.Lock_all()
         self.names = {name: getattr(window, name) for name in dir(window) if name[0].isupper()}
         self.names |= {"Lock": locked.Lock, "Unlock": locked.Unlock}
@@ -234,11 +236,13 @@ class Mpi(Side):
 
 
 def measure(side: Any, timers: dict[str, timeit.Timer]) -> dict[str, float]:
-    """The median, over interleaved samples, of the slowest PE's time per call."""
+    """The median, over interleaved samples, of the time per call from the first PE's start to the last one's end."""
 
     def sample(timer: timeit.Timer, calls: int) -> float:
         side.barrier()
-        return side.largest(timer.timeit(calls)) / calls
+        start = time.perf_counter()
+        seconds = timer.timeit(calls)
+        return (side.largest(start + seconds) + side.largest(-start)) / calls
 
     calls, times = {}, {}
     for name, timer in timers.items():

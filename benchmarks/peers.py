@@ -35,7 +35,9 @@ def output(stack: str, n_pes: int, program: Sequence[object]) -> str:
     job = command(stack, n_pes, program)
     if job is None:
         return ""
-    done = subprocess.run(job.argv, env=job.environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    # Both launchers end the job at this limit, as when one MPI rank has raised and the others wait for it.
+    environment = job.environment | {"MPIEXEC_TIMEOUT": os.environ.get("MPIEXEC_TIMEOUT", "900")}
+    done = subprocess.run(job.argv, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True)
     # shmem4py cannot exit cleanly on Debian's Open MPI.
     if done.returncode and not (stack == "shmem4py" and done.stdout):
         raise SystemExit(f"{stack} failed:\n{done.stdout}{done.stderr}")

@@ -67,7 +67,8 @@ def job(ours: bool) -> None:
     results = {}
     for label, call, first_result in cases(ours):
         values = first_result().astype(float).ravel()
-        digest = MPI.COMM_WORLD.allgather(f"{values @ np.cos(np.arange(values.size)):.9g}")
+        # Not a dot product: BLAS's threads would spin through the samples that follow.
+        digest = MPI.COMM_WORLD.allgather(f"{(values * np.cos(np.arange(values.size))).sum():.9g}")
         count = max(int(SAMPLE_SECONDS / sample(call, 1)), 1)
         results[label] = statistics.median(sample(call, count) for _ in range(3)) * 1e3, digest
     if shmem.my_pe() == 0:

@@ -18,6 +18,7 @@ from cython.cimports.pyshmem.collectives.records import (
     BROADCAST,
     COLLECT,
     FCOLLECT,
+    REDUCE,
     REDUCE_SCATTER,
     Call,
     Pattern,
@@ -67,6 +68,8 @@ def agree(call: pointer[Call], nbytes: Size, read: cnp.ndarray) -> cython.int:
 def uniform(call: pointer[Call], read: cnp.ndarray) -> Any:
     group: pointer[Group] = call.group
     nbytes: Size = call.source.count * call.source.itemsize
+    if call.target.ndim > 1 and (call.pattern == BROADCAST or REDUCE <= call.pattern < REDUCE_SCATTER):
+        spans.into_memory_order(address(call.target), address(call.source))
     call.staged = nbytes <= group.staging
     sends: cython.bint = call.staged and (call.pattern != BROADCAST or call.root == group.me)
     if sends:

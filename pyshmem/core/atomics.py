@@ -115,6 +115,10 @@ def perform(atomic: pointer[Atomic], heap: p_char) -> uint64_t:
             old = system.swap32(slim, atomic.value, SEQ_CST)
     elif atomic.op == records.COMPARE_SWAP:
         old = swap_if(word, atomic.size, atomic.cond, atomic.value)
+    elif atomic.op == records.XOR and atomic.size == 8 and not atomic.fetches:
+        # Random updates use this one. With no old value to give, it needs the cache line once instead of twice.
+        old = 0
+        system.xor64(wide, atomic.value, SEQ_CST)
     else:
         old = load(word, atomic.size)
         while True:

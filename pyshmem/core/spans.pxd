@@ -5,6 +5,7 @@ cdef void flat(Span* span, char* data, Size itemsize, Size count) noexcept nogil
 cdef void shaped(Span* span, char* data, Size itemsize, int ndim, Size* shape, Size* strides) noexcept nogil
 cdef Extent extent(Span* span) noexcept nogil
 cdef bint extents_meet(Span* first, Size shift, Span* second) noexcept nogil
+cdef void into_memory_order(Span* target, Span* source) noexcept nogil
 cdef char* item(Span* span, Size index) noexcept nogil
 cdef void seek(Cursor* cursor, Span* span, char* data, Size index) noexcept nogil
 cdef void advance(Cursor* cursor, Span* span, Size items) noexcept nogil

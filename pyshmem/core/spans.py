@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, address, declare, p_char, pointer
+from cython.cimports.libc.stdlib import labs
 from cython.cimports.libc.string import memcpy, memmove
 from cython.cimports.pyshmem.core.records import Cursor, Extent, Size, Span
 from cython.cimports.pyshmem.core.system import PyEval_RestoreThread, PyEval_SaveThread, PyGILState_Check, PyThreadState
@@ -54,6 +55,28 @@ def extents_meet(first: pointer[Span], shift: Size, second: pointer[Span]) -> cy
     """Whether ``first``, moved by ``shift`` bytes, could share memory with ``second``."""
     one, other = extent(first), extent(second)
     return one.low + shift < other.high and other.low < one.high + shift
+
+
+def into_memory_order(target: pointer[Span], source: pointer[Span]) -> cython.void:
+    """If two whole views have one shape, sort their axes by the target's strides. The same items still pair up."""
+    ndim: cython.int = target.ndim
+    count: Size = 1
+    for axis in range(ndim):
+        count *= target.shape[axis] if source.ndim == ndim and source.shape[axis] == target.shape[axis] else 0
+    if ndim < 2 or count != target.count or count != source.count:
+        return
+    for end in range(ndim - 1, 0, -1):
+        for axis in range(end):
+            if labs(target.strides[axis]) < labs(target.strides[axis + 1]):
+                for side in range(2):
+                    span: pointer[Span] = source if side else target
+                    span.shape[axis], span.shape[axis + 1] = span.shape[axis + 1], span.shape[axis]
+                    span.strides[axis], span.strides[axis + 1] = span.strides[axis + 1], span.strides[axis]
+    for side in range(2):
+        span = source if side else target
+        owner = span.owner
+        shaped(span, span.data, span.itemsize, ndim, span.shape, span.strides)
+        span.owner = owner
 
 
 def item(span: pointer[Span], index: Size) -> p_char:

@@ -20,6 +20,7 @@ cdef extern from * nogil:
     uint64_t swap64 "__atomic_exchange_n"(uint64_t* word, uint64_t value, int order)
     uint32_t add32 "__atomic_fetch_add"(uint32_t* word, uint32_t value, int order)
     uint64_t add64 "__atomic_fetch_add"(uint64_t* word, uint64_t value, int order)
+    uint64_t xor64 "__atomic_fetch_xor"(uint64_t* word, uint64_t value, int order)
     uint32_t or32 "__atomic_fetch_or"(uint32_t* word, uint32_t value, int order)
 
     uint16_t swap_if16 "__sync_val_compare_and_swap"(uint16_t* word, uint16_t expected, uint16_t value)

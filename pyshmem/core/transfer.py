@@ -82,6 +82,8 @@ def put(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cytho
     heap: p_char = job.direct[to.pe]
     if heap == NULL:
         return route_transfer(PUT, to, remote, local, NULL, nbi, call)
+    if remote.ndim > 1:
+        spans.into_memory_order(remote, local)
     move(remote, heap + (remote.data - job.heap), local, local.data)
     ring(cast(pointer[uint32_t], heap))
     return 0
@@ -91,6 +93,8 @@ def get(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cytho
     heap: p_char = job.direct[to.pe]
     if heap == NULL:
         return route_transfer(GET, to, remote, local, NULL, nbi, call)
+    if remote.ndim > 1:
+        spans.into_memory_order(local, remote)
     return move(local, local.data, remote, heap + (remote.data - job.heap))
 
 

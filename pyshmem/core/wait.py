@@ -20,7 +20,8 @@ from cython.cimports.pyshmem.core.state import job
 
 from pyshmem.core import sites
 
-SPINS = declare(cython.int, 2000)
+MOST_SPINS = declare(cython.int, 2000)
+FEWEST_SPINS = declare(cython.int, 100)
 # In nanoseconds.
 YIELD_FOR = declare(int64_t, 1_000_000)
 SLOW_YIELD = declare(int64_t, 700_000)
@@ -32,7 +33,13 @@ HAND_OVER_AFTER = declare(int64_t, 50_000_000)
 SERVE_FOR = declare(int64_t, 1_000_000_000)
 SERVING_NAP = declare(int64_t, 100_000)
 
+SLOW_YIELDS_ALLOWED = declare(cython.int, 4)
+FORGIVEN_AFTER = declare(cython.int, 16)
+
+spins = declare(cython.int, MOST_SPINS)
 no_yield_before = declare(int64_t, 0)
+slow_yields = declare(cython.int, 0)
+fast_yields = declare(cython.int, 0)
 
 
 def now() -> int64_t:
@@ -71,9 +78,21 @@ def doze(waiter: pointer[Waiter], waited: int64_t) -> cython.int:
     return 0
 
 
+def judge_yield(time: int64_t, slow: cython.bint) -> cython.void:
+    """A yield to a busy process costs its whole time slice, while a sleeper that is woken runs at once.
+
+    But among PEs alone sleeping is several times slower, and a PE is often busy for a moment. So only a run of slow
+    yields stops the yielding, and for longer each time.
+    """
+    global no_yield_before, slow_yields, fast_yields
+    fast_yields = 0 if slow else min(fast_yields + 1, FORGIVEN_AFTER)
+    slow_yields = 0 if fast_yields == FORGIVEN_AFTER else min(slow_yields + slow, 32)
+    if slow and slow_yields > SLOW_YIELDS_ALLOWED:
+        no_yield_before = time + min(SLOW_YIELD << (slow_yields - SLOW_YIELDS_ALLOWED), HAND_OVER_AFTER)
+
+
 def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
     """Wait without the GIL for about ``duration``; 1 if the condition came true."""
-    global no_yield_before
     start: int64_t = now()
     time: int64_t = start
     if waiter.since == 0:
@@ -87,9 +106,8 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
         if time - waiter.since < (SERVE_FOR if job.spanning else YIELD_FOR) and time >= no_yield_before:
             system.sched_yield()
             time = now()
-            # A yield to a busy process costs its whole time slice, while a sleeper that is woken runs at once.
-            if time - before > SLOW_YIELD and not job.spanning:
-                no_yield_before = time + min(20 * (time - before), HAND_OVER_AFTER)
+            if not job.spanning:
+                judge_yield(time, time - before > SLOW_YIELD)
         elif doze(waiter, time - waiter.since):
             return 1
         else:
@@ -126,9 +144,13 @@ def hand_over(waiter: pointer[Waiter]) -> cython.int:
 
 def wait(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32_t], call: Name) -> cython.int:
     """Return once ``ready(subject)`` is true. It is not asked again after that."""
-    for _ in range(1 if job.crowded or job.routed else SPINS):
+    global spins
+    for spin in range(1 if job.crowded or job.routed else spins):
         if ready(subject):
+            spins = MOST_SPINS if spin else spins
             return 0
+    # Spinning is in vain while the peer waits for this very core, as it may beside a busy process.
+    spins = max(spins // 2, FEWEST_SPINS)
     waiter = declare(Waiter)
     waiter.ready, waiter.describe, waiter.subject, waiter.bell, waiter.call = ready, describe, subject, bell, call
     waiter.since = waiter.wakes = 0

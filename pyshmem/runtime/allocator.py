@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
-from itertools import chain
 
 import cython
 from cython.cimports.pyshmem.core.records import Size
@@ -11,7 +10,6 @@ from cython.cimports.pyshmem.core.records import Size
 from pyshmem.core import translate
 
 GRANULE = cython.declare(Size, translate.GRANULE)
-FIRST_TRIES = cython.declare(Size, 8)
 
 
 @cython.cfunc
@@ -24,30 +22,41 @@ def rounded(nbytes: Size) -> Size:
 @cython.cclass
 class Allocator:
     free = cython.declare(Size, visibility="readonly")
-    by_size: list[tuple[int, int]]
-    """The gaps, as their sizes and starts, in order."""
+    sizes: list[int]
+    """The distinct sizes of the gaps, in order."""
+    starts: dict[int, list[int]]
+    """By size, in order. The last is used first, as that moves none of the others."""
     end_of: dict[int, int]
     start_of: dict[int, int]
 
     def __init__(self, start: Size, size: Size) -> None:
-        self.by_size, self.end_of, self.start_of = [], {}, {}
+        self.sizes, self.starts, self.end_of, self.start_of = [], {}, {}, {}
         self.add(start, start + size // GRANULE * GRANULE)
 
     @property
     def largest(self) -> int:
-        return self.by_size[-1][0] if self.by_size else 0
+        return self.sizes[-1] if self.sizes else 0
 
     @cython.cfunc
     def add(self, start: Size, end: Size) -> cython.void:
         if start < end:
-            insort(self.by_size, (end - start, start))
+            if end - start in self.starts:
+                insort(self.starts[end - start], start)
+            else:
+                self.starts[end - start] = [start]
+                insort(self.sizes, end - start)
             self.end_of[start], self.start_of[end] = end, start
             self.free += end - start
 
     @cython.cfunc
     def remove(self, start: Size) -> Size:
         end: Size = self.end_of.pop(start)
-        del self.start_of[end], self.by_size[bisect_left(self.by_size, (end - start, start))]
+        del self.start_of[end]
+        alike: list = self.starts[end - start]
+        if len(alike) > 1:
+            del alike[bisect_left(alike, start)]
+        else:
+            del self.starts[end - start], self.sizes[bisect_left(self.sizes, end - start)]
         self.free -= end - start
         return end
 
@@ -62,17 +71,15 @@ class Allocator:
         """The offset of a new block, or None if there is no room."""
         if nbytes > self.free:
             return None
-        first: Size = bisect_left(self.by_size, (rounded(nbytes), 0))
-        count: Size = len(self.by_size)
-        # Past a few misaligned gaps, skip to one that is sure to do, so that many small gaps cost nothing.
-        sure: Size = bisect_left(self.by_size, (rounded(nbytes) + align - GRANULE, 0)) if align > GRANULE else count
-        for position in chain(range(first, min(first + FIRST_TRIES, count)), range(sure, count), range(first, count)):
-            size: Size = self.by_size[position][0]
-            start: Size = self.by_size[position][1]
-            offset: Size = (start + align - 1) // align * align
-            if offset + rounded(nbytes) <= start + size:
-                self.carve(start, offset, nbytes)
-                return offset
+        # Rather than try many misaligned gaps, take one that is sure to do; search only if there is none.
+        for least in (rounded(nbytes) + max(align - GRANULE, 0), rounded(nbytes)):
+            for position in range(bisect_left(self.sizes, least), len(self.sizes)):
+                size: Size = self.sizes[position]
+                for start in reversed(self.starts[size]):
+                    offset: Size = (start + align - 1) // align * align
+                    if offset + rounded(nbytes) <= start + size:
+                        self.carve(start, offset, nbytes)
+                        return offset
         return None
 
     def give(self, offset: Size, nbytes: Size) -> int:

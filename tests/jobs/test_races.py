@@ -81,7 +81,7 @@ def run_racy(job, ending):
             edge[:3].sum()
         """
     ended = job(3, textwrap.dedent(start) + ending, check=True)
-    program = ended.args[-1]
+    program = ended.args[-1].split()[-1]
     assert ended.returncode == 1
     assert ended.stderr.count("Race on edge[1:3, 2] on PE 1\n") == ended.stderr.count("Race on") == 1
     assert f"  PE 2 writes it with put\n    {program}:6: shmem.put(edge[1:, 2], grid[1:, 0], 1)\n" in ended.stderr

@@ -128,6 +128,20 @@ def test_columns_of_one_matrix_do_not_overlap(symmetric):
     same(matrix[:, 0], np.max([data(pe, (50, 2))[:, 1] for pe in range(N)], axis=0))
 
 
+@pytest.mark.parametrize("shape", [(2, 3), (5, 7, 3), (70, 90)], ids=str)
+@pytest.mark.parametrize("size", [None, 5])
+def test_fortran_order_pairs_in_c_order(symmetric, shape, size):
+    source, target = symmetric(np.asfortranarray(data(ME, shape))), symmetric(np.zeros(shape, int, "F"))
+    packed, total = symmetric(np.zeros(shape, int)), sum(data(pe, shape) for pe in range(N))
+    for result in (target, packed):
+        shmem.sum_reduce(result, source, size)
+        same(result.ravel()[:size], total.ravel()[:size])
+    shmem.sync_all()
+    shmem.put(target[::-1], source[::-1], (ME + 1) % N)
+    shmem.barrier_all()
+    same(target, data((ME - 1) % N, shape))
+
+
 def test_only_the_elements_that_move_can_overlap(symmetric):
     a = symmetric(data(ME, 12))
     shmem.max_reduce(a[4::2], a[::2], 2)
