@@ -30,6 +30,9 @@ def cases(ours: bool) -> Iterator[tuple[str, Callable[[], object], Callable[[], 
     for size, steps in ((16, 200), (160, 100), (1600, 5)):
         solve = (lambda s=size, t=steps: heat.heat(s, t)[0]) if ours else lambda s=size, t=steps: mpi.heat(s, t)
         yield f"heat, {size} x {size}, {steps} steps", solve, solve
+    heat.relax = mpi.relax = lambda old, new: None
+    solve = (lambda: heat.heat(160, 1000)[0]) if ours else lambda: mpi.heat(160, 1000)
+    yield "heat's halo exchange alone, 160 x 160, 1000 steps", solve, solve
     for count in (1000, 100_000, 1_000_000):
         keys = bucket_sort.random_keys(count, me)
         sort = lambda keys=keys: (bucket_sort if ours else mpi).sort(keys)  # noqa: E731
