@@ -5,6 +5,7 @@ Usage: python benchmarks/checking.py
 
 import resource
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -42,6 +43,19 @@ def halo_exchange(steps: int) -> tuple[float, int]:
     # This is where a trace is written, and the last steps are analysed.
     shmem.finalize()
     return (time.perf_counter() - start) / steps, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+
+
+def heat_example(size: int) -> float:
+    """Seconds a step of examples/heat.py."""
+    from heat import heat
+
+    from pyshmem import shmem
+
+    shmem.barrier_all()
+    start = time.perf_counter()
+    heat(size, STEPS)
+    shmem.finalize()
+    return (time.perf_counter() - start) / STEPS
 
 
 def single_calls() -> dict[str, float]:
@@ -91,6 +105,12 @@ def main(trace: Path) -> None:
         label = f"halo exchange, {CELLS} x {CELLS} cells on each of {n_pes} PEs, µs a step"
         show(f"`--check`: {label}", plain, checked)
         show(f"`--trace`: {label}", plain, traced)
+    for size in (128, 768):
+        rounds = [
+            [max(launch.run(heat_example, 2, size, trace=on)) * 1e6 for on in (None, trace)] for _ in range(ROUNDS)
+        ]
+        label = f"`--trace`: examples/heat.py, {size} x {size} cells on 2 PEs, µs a step"
+        show(label, *map(statistics.median, zip(*rounds, strict=True)))
     runs = [[launch.run(single_calls, 2, timeout=300, check=on)[0] for _ in range(ROUNDS)] for on in (False, True)]
     for name in runs[0][0]:
         show(f"`--check`: {name}, µs", *(statistics.median(run[name] for run in side) * 1e6 for side in runs))
@@ -99,5 +119,6 @@ def main(trace: Path) -> None:
 
 
 if __name__ == "__main__":
+    sys.path.append(str(Path(__file__).parent.parent / "examples"))
     with tempfile.TemporaryDirectory() as folder:
         main(Path(folder) / "trace.json")

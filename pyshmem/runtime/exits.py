@@ -86,6 +86,9 @@ class Exits:
         for owner, name in ((sys, "exit"), (builtins, "exit"), (builtins, "quit")):
             if mpi.launcher() and hasattr(owner, name):
                 setattr(owner, name, self.noting(getattr(owner, name)))
+        if mpi.launcher():
+            self.hard_exit = os._exit
+            setattr(os, "_exit", self.exit_at_once)  # noqa: B010
         # Whole lines, at once: the PEs' output then neither interleaves within a line nor dies in a buffer.
         for stream in (sys.stdout, sys.stderr):
             if mpi.launcher() and isinstance(stream, io.TextIOWrapper):
@@ -100,6 +103,14 @@ class Exits:
             leave(code)
 
         return exit
+
+    def exit_at_once(self, status: int) -> NoReturn:
+        """``os._exit``. After one with status 0, MPICH's launcher would kill the other PEs and report success."""
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if status == 0 and lifecycle.current is not None and os.getpid() == self.process and on_main_thread:
+            status = self.finalize("has exited", sites.python_line())
+            mpi.module().Finalize()
+        self.hard_exit(status)
 
     def uncaught(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
         running = lifecycle.current
@@ -127,17 +138,23 @@ class Exits:
             running.alarm.end(status)
         self.finalize("has exited", site)
 
-    def finalize(self, doing: str, site: tuple[str, int]) -> None:
+    def before_mpi_finalize(self, *attribute: object) -> None:
+        self.finalize("waits in MPI.Finalize", sites.python_line())
+
+    def finalize(self, doing: str, site: tuple[str, int]) -> int:
+        """Gives the job's status."""
         alarm.flush_output()
+        status = races = None
         while (running := lifecycle.current) is not None:
             try:
-                _, races = lifecycle.stop(doing, site)
+                status, races = lifecycle.stop(doing, site)
             except MismatchError:
                 # The others were between tests. They have been told, and will come here next.
                 continue
             except KeyboardInterrupt as error:
                 running.kill(fail(error))
             report_races(races)
+        return status or int(races is not None)
 
 
 def report_races(races: RaceError | None) -> None:
@@ -182,5 +199,4 @@ def guarding() -> Iterator[None]:
         raise
     # MPI deletes the attributes of COMM_SELF first thing in MPI_Finalize, while it still works.
     MPI = mpi.module()
-    key = MPI.Comm.Create_keyval(delete_fn=lambda *_: installed.finalize("waits in MPI.Finalize", sites.python_line()))
-    MPI.COMM_SELF.Set_attr(key, None)
+    MPI.COMM_SELF.Set_attr(MPI.Comm.Create_keyval(delete_fn=installed.before_mpi_finalize), None)

@@ -143,7 +143,7 @@ def test_a_crash_names_its_pe_and_line(failures):
         (lambda: shmem.zeros(3), {}, MismatchError, "did not all make the same call"),
         (lambda: signal.raise_signal(signal.SIGKILL), {}, PeerFailedError, "before PEs 0-1 had returned"),
         (lambda: shmem.global_exit(0), {}, PeerFailedError, "status 0 before PEs 0-1 had returned"),
-        (lambda: os._exit(0), {}, PeerFailedError, "before PEs 0-1 had returned"),
+        (lambda: os._exit(0), {}, DeadlockError, "PE 1: has exited"),
         (lambda: open("/no/such/file"), {}, FileNotFoundError, "/no/such/file"),  # noqa: SIM115
         (int, {"nodes": 3}, UsageError, "PYSHMEM_NODES=3 is out of range"),
     ],

@@ -208,8 +208,9 @@ def test_a_child_of_a_pe_does_not_join_the_job(job):
         with mutex:
             shmem.barrier_all()
         """,
+        "import os\nfrom pyshmem import shmem\nos._exit(0) if shmem.my_pe() else shmem.barrier_all()",
     ],
-    ids=["no finalize", "behind a mutex"],
+    ids=["no finalize", "behind a mutex", "os._exit"],
 )
 def test_unusual_deadlocks_are_reported(job, source):
     done = job(2, source, limit=30)
