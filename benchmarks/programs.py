@@ -38,7 +38,10 @@ def cases(ours: bool) -> Iterator[tuple[str, Callable[[], object], Callable[[], 
         sort = lambda keys=keys: (bucket_sort if ours else mpi).sort(keys)  # noqa: E731
         yield f"bucket sort, {count:,} keys a PE", sort, sort
     for words in (1 << 16, 1 << 20):
-        table, keys = (shmem if ours else np).zeros(words, np.int64), gups.keys_of(me)
+        table, keys = (
+            (shmem if ours else np).zeros(words, np.int64),
+            np.random.default_rng(me).integers(1 << 62, size=20_000),
+        )
         update = lambda table=table, keys=keys: (gups if ours else mpi).update(table, keys)  # noqa: E731
         yield f"GUPS, {keys.size:,} updates on {words:,} words a PE", update, lambda t=table, u=update: (u(), t)[1]
     for size in (64, 640, 2048):

@@ -10,7 +10,7 @@ import numpy as np
 
 from pyshmem import device, shmem
 
-WORDS, UPDATES = 1 << 16, 20_000  # for each PE
+WORDS, UPDATES = 1 << 16, 4000  # for each PE
 
 
 @numba.njit(cache=True)

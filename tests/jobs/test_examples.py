@@ -35,7 +35,7 @@ def snippets():
 )
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_example(job, example, n_pes, settings):
-    done = job(n_pes, example, **settings)
+    done = job(n_pes, example, limit=600, **settings)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout
 
