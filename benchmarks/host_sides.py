@@ -244,12 +244,14 @@ def measure(side: Any, timers: dict[str, timeit.Timer]) -> dict[str, float]:
         seconds = timer.timeit(calls)
         return (side.largest(start + seconds) + side.largest(-start)) / calls
 
+    # In a large crowd, the PEs start milliseconds apart.
+    length = SAMPLE_SECONDS * max(side.n_pes // 8, 1)
     calls, times = {}, {}
     for name, timer in timers.items():
         sample(timer, 1)
         calls[name] = 2
-        while (seconds := sample(timer, calls[name])) * calls[name] < SAMPLE_SECONDS / 2:
-            calls[name] = min(int(SAMPLE_SECONDS / seconds), 30 * calls[name])
+        while (seconds := sample(timer, calls[name])) * calls[name] < length / 2:
+            calls[name] = min(int(length / seconds), 30 * calls[name])
         times[name] = [seconds]
     for _ in range(SAMPLES - 1):
         for name, timer in timers.items():

@@ -6,7 +6,7 @@ import time
 import peers
 
 N_PES = 8
-ROUNDS = 9
+ROUNDS = 21
 # The proportional set size counts a shared page once across the job.
 MEMORY = "print(open('/proc/self/smaps_rollup').read().split('Pss:')[1].split()[0] + '\\n', end='')"
 PROGRAMS = {

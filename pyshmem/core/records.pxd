@@ -22,6 +22,7 @@ cdef struct Job:
     bint spanning   # the job has several nodes
     bint observed
     bint crowded    # this node's PEs outnumber its cores
+    int crowd       # PEs for each core, rounded up
     bint broken     # a wait was abandoned
     int pe
     int n_pes

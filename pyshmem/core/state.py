@@ -28,9 +28,10 @@ def set_hooks(on_not_ready: Callable[[str], None], on_long_wait: Callable[[Any],
     gate, supervisor = on_not_ready, on_long_wait
 
 
-def attach(pe: int, n_pes: int, heaps: Mapping[int, int], heap_size: int, crowded: bool) -> None:
+def attach(pe: int, n_pes: int, heaps: Mapping[int, int], heap_size: int, crowd: int) -> None:
     """Adopt the heaps of this node's PEs, given as addresses by world number."""
-    job.pe, job.n_pes, job.heap_size, job.crowded = pe, n_pes, heap_size, crowded
+    job.pe, job.n_pes, job.heap_size, job.crowd = pe, n_pes, heap_size, crowd
+    job.crowded = crowd > 1
     job.heaps = cast(cython.pp_char, realloc(job.heaps, 2 * job.n_pes * sizeof(cython.p_char)))
     job.direct = job.heaps + job.n_pes
     for peer in range(n_pes):

@@ -2,6 +2,7 @@ from libc.stdint cimport int64_t, uint32_t
 from pyshmem.core.records cimport Describe, Name, Ready, Waiter
 
 cdef int64_t now() noexcept nogil
+cdef int64_t scaled(int64_t time) noexcept nogil
 cdef void ring(uint32_t* bell) noexcept nogil
 cdef int idle() except -1 with gil
 cdef int doze(Waiter* waiter, int64_t waited) except -1 nogil

@@ -48,6 +48,11 @@ def now() -> int64_t:
     return time.tv_sec * 1_000_000_000 + time.tv_nsec
 
 
+def scaled(time: int64_t) -> int64_t:
+    """In a large crowd, merely giving every PE of a core its turn takes long."""
+    return time * max(job.crowd // 4, 1)
+
+
 def ring(bell: pointer[uint32_t]) -> cython.void:
     seen: uint32_t = system.load32(bell, system.RELAXED)
     if seen & 1 and system.swap_if32(bell, seen, seen + 1) == seen:
@@ -62,7 +67,7 @@ def idle() -> cython.int:
 def doze(waiter: pointer[Waiter], waited: int64_t) -> cython.int:
     nap = declare(timespec)
     nap.tv_sec = 0
-    nap.tv_nsec = SERVING_NAP if job.spanning else min(SHORTEST_NAP + waited // 8, LONGEST_NAP)
+    nap.tv_nsec = SERVING_NAP if job.spanning else min(scaled(SHORTEST_NAP) + waited // 8, LONGEST_NAP)
     bell: pointer[uint32_t] = waiter.bell
     unrung: uint32_t = 0
     seen: uint32_t = 0
@@ -103,11 +108,11 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
         if waiter.ready(waiter.subject):
             return 1
         before: int64_t = time
-        if time - waiter.since < (SERVE_FOR if job.spanning else YIELD_FOR) and time >= no_yield_before:
+        if time - waiter.since < (SERVE_FOR if job.spanning else scaled(YIELD_FOR)) and time >= no_yield_before:
             system.sched_yield()
             time = now()
             if not job.spanning:
-                judge_yield(time, time - before > SLOW_YIELD)
+                judge_yield(time, time - before > scaled(SLOW_YIELD))
         elif doze(waiter, time - waiter.since):
             return 1
         else:

@@ -33,7 +33,8 @@ class Node(NamedTuple):
     """The bytes that each PE may allocate."""
     heap_size: int
     mail: int
-    crowded: bool
+    crowd: int
+    """The machine's PEs for each core, rounded up."""
 
 
 class Introduction(NamedTuple):
@@ -111,4 +112,4 @@ def join(MPI: Any, comm: Any) -> Node:
     heaps = {pe: mapping.address + place * heap_size for place, pe in enumerate(pes)}
     cores = set().union(*(everyone[pe].cores for pe in neighbours))
     mail = mapping.address + len(pes) * heap_size
-    return Node(settings, pes, mapping, heaps, capacity, heap_size, mail, len(neighbours) > len(cores))
+    return Node(settings, pes, mapping, heaps, capacity, heap_size, mail, -(-len(neighbours) // len(cores)))

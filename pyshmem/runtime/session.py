@@ -39,7 +39,7 @@ class Session:
         self.failure: BaseException | None = None
         """The uncaught exception that is ending this PE."""
         self.leaving = False
-        state.attach(self.pe, self.n_pes, self.node.heaps, self.node.heap_size, self.node.crowded)
+        state.attach(self.pe, self.n_pes, self.node.heaps, self.node.heap_size, self.node.crowd)
         translate.clear()
         pool.attach(self.node.mail, self.node.pes)
 
