@@ -15,18 +15,18 @@ from pyshmem.launch.lessons import LESSONS, marking, trials
 
 slow = pytest.mark.slow
 
-# The first PE count at which the check fails, and what it says there.
+# The first PE count at which the check fails, and what it says there. Either side of a race may come first.
 REASONS = {
     1: (3, r"Job 0 is done by PE 0 and by PE 1 and by PE 2"),
     2: (3, r"get: source is not symmetric.*lesson02_symmetric_memory.py:\d+: shmem.get\(theirs, shelf"),
-    3: (3, r"Race on inbox.*writes it with put.*reads it.*nothing orders the two"),
+    3: (3, r"Race on inbox(?=.*writes it with put)(?=.*reads it).*nothing orders the two"),
     4: (3, r"Race on inbox.*the flag may overtake the data"),
     5: (3, r"Race on tickets\[0\] on PE 0"),
     6: (3, r"DeadlockError.*PE 0: waits in signal_wait_until for a value == 3; the word holds 1"),
     7: (3, r"MismatchError.*PE 0: broadcast.*sum_reduce"),
     8: (4, r"PE 3: split_strided: start=3 is out of range"),
     9: (3, r"The result is wrong.*PE 0 returned \d+, but the answer is \d+"),
-    10: (3, r"Race on halo.*reads it.*writes it with p"),
+    10: (3, r"Race on halo(?=.*reads it)(?=.*writes it with p)"),
     11: (3, r"ran powers\(\[(\d+\.0), .*PE 0 returned \[\1, "),
 }
 

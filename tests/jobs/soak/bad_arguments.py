@@ -31,8 +31,10 @@ BAD = [
     *([], [1, 2], [[1], [2, 3]], [None], (0, 0), (-1,), (2**40, 2**40), {}, {1: 2}, object(), int, len),
     *(np.int8(-3), np.float32(2), np.bool_(True), np.array(2), np.zeros(3), np.zeros((0, 2)), np.array([None])),
     *(np.array(["a"]), np.broadcast_to(np.int64(1), 5), np.zeros(2, ">i8"), memoryview(b"abcdefgh"), bytearray(8)),
-    *(heap[:0], heap[3], heap[::-3], heap.reshape(8, -1).T, heap.view("f8")[:1], heap.view("u1")[1:9].view("i8")),
-    *(heap.view(">i8")[:1], heap.view("V16"), heap.copy(), heap.data, freed),
+    *(heap[:0], heap[3], heap[::-3], heap.reshape(8, -1).T, heap.view("V16")),
+    # Apart from the words that good calls update, as one PE's call must not change another's argument.
+    *(heap.view("f8")[40:41], heap.view("u1")[329:337].view("i8"), heap.view(">i8")[44:45]),
+    *(heap.copy(), heap.data, freed),
     *(shmem.TEAM_INVALID, shmem.CTX_INVALID, shmem.CTX_DEFAULT, dead_team, dead_lock, dead_ctx),
 ]
 # Only a symmetric operand can be checked against its allocation.
