@@ -160,8 +160,7 @@ def restride(span: pointer[Span], stride: Size, block: Size, blocks: Size, call:
         needed = cast(object, blocks - 1) * stride + block
         raise refusal(call, f"{argument} has {span.count} elements but needs {needed} with a stride of {stride}")
     if stride == block or blocks <= 1 or block == 0:
-        span.count = blocks * block
-        return 0
+        return shorten(span, blocks * block, call, argument)
     if span.ndim > 1:
         raise refusal(call, f"{argument} is not evenly spaced, so it takes no stride; slice it and pass the view")
     step: Size = span.strides[0] if span.ndim else span.itemsize

@@ -63,7 +63,7 @@ def into_memory_order(target: pointer[Span], source: pointer[Span]) -> cython.vo
     count: Size = 1
     for axis in range(ndim):
         count *= target.shape[axis] if source.ndim == ndim and source.shape[axis] == target.shape[axis] else 0
-    if ndim < 2 or count != target.count or count != source.count:
+    if ndim < 2 or count == 0 or count != target.count or count != source.count:
         return
     for end in range(ndim - 1, 0, -1):
         for axis in range(end):

@@ -108,6 +108,16 @@ def test_strided_and_block_strided(symmetric, tst, sst, bsize, limit):
     same(fetched, moved(RIGHT))
 
 
+def test_nothing_moves_to_or_from_a_transposed_matrix(symmetric):
+    matrix, private = symmetric(data(ME, (8, 5))).T, np.ones(3, np.int64)
+    for put, get in ((shmem.put, shmem.get), (shmem.iput, shmem.iget)):
+        put(matrix, private, RIGHT, size=0)
+        get(private, matrix, RIGHT, size=0)
+    shmem.barrier_all()
+    same(matrix, data(ME, (8, 5)).T)
+    assert private.tolist() == [1, 1, 1]
+
+
 def test_ptr(symmetric):
     array = symmetric(data(ME, (3, 4)))
     shared = shmem.TEAM_SHARED

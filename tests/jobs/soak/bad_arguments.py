@@ -90,13 +90,14 @@ def main(seed, count):
         for key in choose.sample(list(named), min(len(named), choose.choice([1, 1, 2]))):
             remote = key == ("source" if "get" in name else "target")
             arguments[key] = choose.choice([*BAD, OVERRUN] if remote else BAD)
+            # A call may store a value that differs by PE in it, and a later call would then differ too.
+            if isinstance(arguments[key], np.ndarray) and arguments[key].base is None:
+                arguments[key] = arguments[key].copy()
         heap[:] = np.arange(heap.size)
-        if would_block(name, arguments):
-            continue
         before = shmem.heap_info()
         shmem.barrier_all()
         try:
-            result = call(**arguments)
+            result = None if would_block(name, arguments) else call(**arguments)
         except (MemoryError, ShmemError, TypeError, ValueError) as error:
             assert len(str(error)) > 15, (name, arguments)
             shmem.barrier_all()
