@@ -6,6 +6,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+import pytest
+
 USE_KERNELS = """
 import sys
 import numpy as np
@@ -67,6 +69,7 @@ def test_a_users_function_is_cached(tmp_path):
     assert [python(script, NUMBA_CACHE_DIR=tmp_path) for _ in range(2)] == ["0\n", "1\n"]
 
 
+@pytest.mark.slow
 def test_a_generic_cpu():
     """No FMA, no half conversion, and 16-byte vectors."""
     files = [Path(__file__).with_name(f"test_kernels_{topic}.py") for topic in ("elementwise", "transpose")]
