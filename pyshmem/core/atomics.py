@@ -10,7 +10,7 @@ from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, ui
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, records, state, system
 from cython.cimports.pyshmem.core.records import Atomic, AtomicOp, Destination, Kind, Name, Size, Span
-from cython.cimports.pyshmem.core.regions import region
+from cython.cimports.pyshmem.core.regions import outlives_call, region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import ACQUIRE, SEQ_CST
 from cython.cimports.pyshmem.core.wait import poll_failed, ring
@@ -191,7 +191,7 @@ def route_atomic(
     to: Destination, atomic: pointer[Atomic], old: pointer[uint64_t], result: pointer[Span], call: Name
 ) -> cython.int:
     amo: Amo = amo_of(atomic)
-    deferred: cython.bint = result != NULL and (result.owner != NULL or 0 <= result.data - job.heap < job.heap_size)
+    deferred: cython.bint = result != NULL and outlives_call(result)
     if deferred:
         amo.result = region(result)
     if job.observed:

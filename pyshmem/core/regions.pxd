@@ -8,6 +8,7 @@ cdef class Region:
     cdef readonly object owner
 
 cdef Region region(Span* span)
+cdef bint outlives_call(Span* span) noexcept
 cdef void describe(ndarray array, Span* span) noexcept
 
 cdef extern from "numpy/arrayobject.h":

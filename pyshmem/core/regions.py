@@ -128,6 +128,11 @@ def region(span: pointer[Span]) -> Region:
     return made
 
 
+def outlives_call(span: pointer[Span]) -> cython.bint:
+    """A private buffer with no owner may be gone before the quiet."""
+    return span.owner != NULL or 0 <= span.data - job.heap < job.heap_size
+
+
 def describe(array: cnp.ndarray, span: pointer[Span]) -> cython.void:
     ndim: cython.int = cnp.PyArray_NDIM(array)
     shape: pointer[Size] = cast(pointer[Size], cnp.PyArray_DIMS(array))

@@ -21,7 +21,7 @@ from cython.cimports.pyshmem.core.records import (
     Size,
     Span,
 )
-from cython.cimports.pyshmem.core.regions import Region, region
+from cython.cimports.pyshmem.core.regions import Region, outlives_call, region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import RELEASE, SEQ_CST, thread_fence
 from cython.cimports.pyshmem.core.wait import ring
@@ -65,8 +65,7 @@ def route_transfer(
     nbi: cython.bint,
     call: Name,
 ) -> cython.int:
-    # A private buffer with no owner may be gone before the quiet.
-    nbi = nbi and (local.owner != NULL or 0 <= local.data - job.heap < job.heap_size)
+    nbi = nbi and outlives_call(local)
     if job.observed:
         sites.enter(call)
     if signal != NULL:

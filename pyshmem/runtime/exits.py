@@ -38,11 +38,12 @@ LONGEST_SUMMARY = 4000
 FIRST_PE_SPEAKS_WITHIN = 10
 
 
-def summary(error: BaseException) -> str:
-    """The exception, and the line of the program that raised it."""
+def failure_notice(pe: int, error: BaseException) -> Notice:
+    """Tells the other PEs of the exception, and the line of the program that raised it."""
     frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not sites.is_own(frame)]
     place = f"\n      at {sites.quote(frames[-1][0].f_code.co_filename, frames[-1][1])}" if frames else ""
-    return f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_SUMMARY] + place
+    summary = f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_SUMMARY]
+    return Notice(PeerFailedError, f"PE {pe} failed with {summary}{place}")
 
 
 def global_exit(status: int) -> NoReturn:
@@ -60,7 +61,7 @@ def fail(error: BaseException) -> int:
     if isinstance(error, MismatchError):
         time.sleep(MISMATCH_YIELDS_FOR)
     running.alarm.speak(error)
-    running.alarm.sound(Notice(PeerFailedError, f"PE {running.pe} failed with {summary(error)}"))
+    running.alarm.sound(failure_notice(running.pe, error))
     return running.alarm.end(INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1)
 
 

@@ -10,8 +10,7 @@ from pyshmem.core.route import mpi_lock
 from pyshmem.core.translate import Block
 from pyshmem.errors import DeadlockError, PeerFailedError, RaceError
 from pyshmem.runtime import lifecycle
-from pyshmem.runtime.alarm import Notice
-from pyshmem.runtime.exits import summary
+from pyshmem.runtime.exits import failure_notice
 from pyshmem.runtime.session import Session
 
 on_reset: list[Callable[[], None]] = []
@@ -46,7 +45,7 @@ def checkpoint(failure: BaseException | None = None) -> RaceError | None:
     """Collective. Release the PEs that wait for a failed one, gather them all, and put the runtime in order again."""
     running = lifecycle.session("checkpoint")
     if failure is not None and not isinstance(failure, DeadlockError | PeerFailedError):
-        running.alarm.sound(Notice(PeerFailedError, f"PE {running.pe} failed with {summary(failure)}"))
+        running.alarm.sound(failure_notice(running.pe, failure))
     sites.enter("checkpoint")
     running.complete()
     troubled = failure is not None or state.is_broken() or running.alarm.notice is not None
