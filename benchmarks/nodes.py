@@ -7,6 +7,7 @@ agree each time, so those rows compare its throughput with our latency.
 Usage: python benchmarks/nodes.py
 """
 
+import itertools
 import statistics
 import subprocess
 import sys
@@ -85,6 +86,15 @@ def cases(shmem: Any, MPI: Any, window: Any) -> Iterator[tuple[str, bool, Call, 
             if name in table:
                 size = f"{nbytes >> 20} MiB" if nbytes >= MIB else f"{nbytes >> 10} KiB" if nbytes >= KIB else "8 B"
                 yield f"{name}, {size}", name not in ("put, quiet", "get"), *table[name]
+
+    # More calls in turn than a team remembers, so each needs a round of its own to agree.
+    views = itertools.cycle([source[first : first + 8 * KIB] for first in range(0, 512, 8)])
+    yield (
+        "broadcast, 64 KiB, never the same view",
+        True,
+        lambda: shmem.broadcast(view := next(views), view, 0),
+        lambda: world.Bcast(next(views), 0),
+    )
 
 
 def measure(link: str) -> None:

@@ -2,7 +2,7 @@
 
 A small one sends its sources in the mailboxes, and is over in one round. A large one uses that round only to agree,
 works straight on the peers' arrays, and ends with a second round, after which nobody reads or writes them any more.
-Across nodes, ``remote`` takes the place of that work and of the second round.
+Across nodes, ``remote`` takes the place of that work and of the second round, and at times of the first.
 """
 
 from __future__ import annotations
@@ -71,6 +71,8 @@ def uniform(call: pointer[Call], read: cnp.ndarray) -> Any:
     if call.target.ndim > 1 and (call.pattern == BROADCAST or REDUCE <= call.pattern < REDUCE_SCATTER):
         spans.into_memory_order(address(call.target), address(call.source))
     call.staged = nbytes <= group.staging
+    if group.remote and not call.staged and remote.repeat(call):
+        return None
     sends: cython.bint = call.staged and (call.pattern != BROADCAST or call.root == group.me)
     if sends:
         spans.gather(exchange.outbox(group, nbytes), address(call.source), call.source.data, 0, call.source.count)

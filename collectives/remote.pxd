@@ -1,3 +1,4 @@
 from pyshmem.collectives.records cimport Call
 
+cdef int repeat(Call* call) except -1
 cdef int run(Call* call, list counts) except -1

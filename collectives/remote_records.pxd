@@ -2,7 +2,14 @@
 from libc.stdint cimport int64_t
 from pyshmem.collectives.records cimport Call
 from pyshmem.core.records cimport Size
-from pyshmem.transport.records cimport Handle
+from pyshmem.transport.records cimport Handle, Step
+
+cdef enum:
+    # Each of the two buffers holds at least one item of the widest number for each of 16384 members.
+    BUFFER = 1048576
+    WIDEST_ITEM = 32
+    # MPI counts and places in an int.
+    LARGEST_MESSAGE = 1073741824
 
 # For each member: how many bytes go to it or come from it, and where they are.
 cdef struct Table:
@@ -11,13 +18,18 @@ cdef struct Table:
 
 cdef struct Bulk:
     Call* call
-    Handle comm
+    int kind     # of the next messages: DATA, or the one that stands for a familiar call
+    Step step    # the messages of a small team
+    int heard    # how many of the step's peers have shown that they make the same call
+    int polls
+    Handle comm  # the team's own communicator, if MPI's collectives are needed
     Handle request
-    Handle op  # MPI's own operator, or 0 if the reduction is ours to do
+    Handle op    # MPI's own operator, or 0 if the reduction is ours to do
     Handle datatype
     int64_t since
     char* outgoing
     char* incoming
+    char* own    # the share of its own source that this member reduces
     Table sent
     Table received
     Size* starts  # the first item of each member's part, and the end of the last one's

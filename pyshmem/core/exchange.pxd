@@ -10,7 +10,6 @@ cdef char* inbox(Group* group, int member) noexcept nogil
 cdef bytes inbox_bytes(Group* group, int member)
 cdef int all_arrived(void* subject) except -1 nogil
 cdef object describe(void* subject)
-cdef int cross_nodes(Group* group, Size nbytes, Name call) except -1 with gil
 cdef int bare_round(Group* group, uint64_t signature, Size nbytes, Name call) except -1 nogil
 cdef int exchange(Group* group, uint64_t signature, Size nbytes, Name call) except -1 nogil
 cdef object mismatch(Group* group, Name call, object account)

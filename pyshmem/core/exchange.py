@@ -30,9 +30,6 @@ REFUSED = declare(uint64_t, 1)
 SYNC = declare(uint64_t, 2)
 BARRIER = declare(uint64_t, 3)
 
-# The posts that came from other nodes, kept alive while the mailbox table points into them.
-received = declare(list, [None] * (CONTROL + 1))
-
 
 def mix(signature: uint64_t, fact: uint64_t) -> uint64_t:
     signature = (signature ^ fact) * cast(uint64_t, 0x1E3779B97F4A7C15)
@@ -97,19 +94,6 @@ def describe(subject: p_void) -> Any:
     return f"on {wording.team(group.handle, pool.layouts[group.handle])}, for {wording.pes(late)}"
 
 
-def cross_nodes(group: pointer[Group], nbytes: Size, call: Name) -> cython.int:
-    head: pointer[Head] = group.own[0].head
-    post = PyBytes_FromStringAndSize(cast(p_char, head), address(head.payload[0]) + nbytes - cast(p_char, head))
-    posts: list[bytes] = state.transport.exchange(group.handle, pool.layouts[group.handle], post, call)
-    received[group.handle] = posts
-    boxes: pointer[Mailbox] = mailboxes(group)
-    for member in range(group.size):
-        boxes[member].head = cast(pointer[Head], PyBytes_AS_STRING(posts[member]))
-        boxes[member].body = boxes[member].head.payload
-    group.arrived = group.size
-    return 0
-
-
 def bare_round(group: pointer[Group], signature: uint64_t, nbytes: Size, call: Name) -> cython.int:
     """Post, and wait for every member's post. If the wait raises, the group is unusable until a reset."""
     group.epoch += 1
@@ -118,7 +102,7 @@ def bare_round(group: pointer[Group], signature: uint64_t, nbytes: Size, call: N
     store64(address(head.epoch), group.epoch, RELEASE)
     group.arrived = 0
     if group.remote:
-        return cross_nodes(group, nbytes, call)
+        return job.cross_nodes(group, call)
     wait(all_arrived, describe, group, group.bell, call)
     ring(group.bell)
     return 0
@@ -134,13 +118,18 @@ def exchange(group: pointer[Group], signature: uint64_t, nbytes: Size, call: Nam
     return differences >> 16 != 0
 
 
+def share(handle: cython.int, payload: bytes, call: str) -> list[bytes]:
+    """Every member's payload, from a round inside a collective that all have agreed on."""
+    group: pointer[Group] = pool.groups + handle
+    memcpy(outbox(group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
+    bare_round(group, 0, len(payload), call)
+    return [inbox_bytes(group, member) for member in range(group.size)]
+
+
 def mismatch(group: pointer[Group], call: Name, account: Any) -> Any:
     """After a round with differing signatures, share each member's account of its call, and make the error."""
     name = state.announce(call)
-    text: bytes = wording.pack_account(name + account, sites.caller(), group.capacity)
-    memcpy(outbox(group, len(text)), PyBytes_AS_STRING(text), len(text))
-    bare_round(group, 0, len(text), call)
-    accounts = [inbox_bytes(group, member) for member in range(group.size)]
+    accounts = share(group.handle, wording.pack_account(name + account, sites.caller(), group.capacity), call)
     return MismatchError(wording.mismatch(job.pe, name, group.handle, pool.layouts[group.handle], accounts))
 
 

@@ -10,6 +10,7 @@ cdef class TeamRef:
     cdef void point_at(self, int handle) noexcept
     cdef Group* group(self) noexcept
 
+cpdef restart_team(int handle, uint64_t epoch)
 cdef Group* group_of(object team, Name call) except NULL
 cdef Group* group_at(Size handle) noexcept nogil
 cdef int fill_tables(int handle) except -1 with gil

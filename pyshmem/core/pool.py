@@ -65,9 +65,9 @@ def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
     """Put a team that this PE belongs to in a free slot. ``epoch`` is above any that its members used there."""
     group: pointer[Group] = groups + handle
     size: cython.int = layout.size
-    group.handle, group.size, group.me, group.epoch = handle, size, layout.number_of(job.pe), epoch
-    group.busy = group.tabled = group.remote = False
-    group.arrived = size
+    group.handle, group.size, group.me = handle, size, layout.number_of(job.pe)
+    group.tabled = group.remote = False
+    restart_team(handle, epoch)
     # One block holds the mailbox table, the members, and the post that goes to other nodes.
     table_bytes: Size = (2 * size * sizeof(Mailbox) + size * sizeof(cython.int) + 15) // 16 * 16
     members = layout.pes
@@ -126,7 +126,9 @@ def generation_of(handle: cython.int) -> int:
 
 def restart_team(handle: cython.int, epoch: uint64_t) -> None:
     """Forget an interrupted collective. Every member gives the same ``epoch``, above any that was posted."""
-    groups[handle].epoch, groups[handle].arrived, groups[handle].busy = epoch, groups[handle].size, False
+    group: pointer[Group] = groups + handle
+    group.epoch, group.arrived, group.busy = epoch, group.size, False
+    group.remembered = group.withdrawn = 0
 
 
 def layout_of(handle: int) -> Layout:

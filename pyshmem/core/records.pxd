@@ -14,6 +14,10 @@ cdef enum:
     MAX_TEAMS = 2048
     # A group past the pool, with the world's members. Leaving the job waits here, apart from the program's collectives.
     CONTROL = 2048
+    # How many large collectives a team across nodes remembers.
+    FAMILIAR = 16
+
+cdef struct Group
 
 cdef struct Job:
     bint started
@@ -30,6 +34,7 @@ cdef struct Job:
     Size heap_size
     char** heaps    # by world number; NULL for a PE on another node
     char** direct   # as heaps, and NULL too where puts and gets must take the route
+    int (*cross_nodes)(Group* group, Name call) except -1 nogil  # the network's round, once this PE has posted
 
 # Items in flat C order. Dimensions are merged where they can be, and none has length 1.
 cdef struct Span:
@@ -139,6 +144,9 @@ cdef struct Group:
     Mailbox* mailboxes  # every member's for even epochs, then every member's for odd ones
     Mailbox own[2]
     uint32_t* bell
+    uint64_t familiar[FAMILIAR]  # signatures
+    Size remembered  # how many have ever been put there
+    int withdrawn    # the kind of the messages that this member sent before it saw a mismatch, or 0
 
 # A team as the device API shows it.
 cdef struct TeamRecord:

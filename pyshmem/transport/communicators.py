@@ -1,4 +1,4 @@
-"""Communicators for the teams that move bulk data, and the turn-taking that makes MPI's blocking calls safe."""
+"""Communicators for the teams that use MPI's collectives, and the turn-taking that makes MPI's blocking calls safe."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from pyshmem.core import pool
+from pyshmem.core import exchange, pool
 from pyshmem.core.route import mpi_lock
-from pyshmem.transport.rounds import Rounds
 
 MOST_KEPT = 256
 """MPICH has 2046 communicators in all, and the program may want some."""
@@ -19,8 +18,8 @@ LONGEST_BACK_OFF = 0.002
 
 
 class Communicators:
-    def __init__(self, MPI: Any, parent: Any, rounds: Rounds) -> None:
-        self.MPI, self.parent, self.rounds = MPI, parent, rounds
+    def __init__(self, MPI: Any, parent: Any) -> None:
+        self.MPI, self.parent = MPI, parent
         self.kept: dict[int, tuple[int, Any]] = {}
         """By handle: the generation of the team that it was made for, and the communicator."""
         self.token = threading.Lock()
@@ -36,7 +35,7 @@ class Communicators:
         while True:
             mine = self.token.acquire(blocking=False)
             try:
-                posts = self.rounds.exchange(handle, bytes([mine, vote]), call)
+                posts = exchange.share(handle, bytes([mine, vote]), call)
                 if all(post[0] for post in posts):
                     yield all(post[1] for post in posts)
                     return

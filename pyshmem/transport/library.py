@@ -29,7 +29,7 @@ def load(MPI: Any) -> None:
     for position, name in enumerate(FUNCTIONS):
         entry: uintptr_t = ctypes.cast(symbols[f"MPI_{name}"], ctypes.c_void_p).value
         cast(pointer[uintptr_t], address(mpi))[position] = entry
-    mpi.BYTE = MPI.BYTE.handle
+    mpi.BYTE, mpi.REQUEST_NULL = MPI.BYTE.handle, MPI.REQUEST_NULL.handle
     mpi.IN_PLACE = cast(p_void, cast(intptr_t, int(MPI.IN_PLACE)))
 
 

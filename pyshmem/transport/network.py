@@ -26,11 +26,9 @@ from pyshmem.core import pool
 from pyshmem.core.route import mpi_lock
 from pyshmem.core.transfer import Direct
 from pyshmem.errors import ShmemError
-from pyshmem.teams import Layout
-from pyshmem.transport import library
+from pyshmem.transport import library, messages, rounds
 from pyshmem.transport.communicators import Communicators
 from pyshmem.transport.progress import Progress
-from pyshmem.transport.rounds import Rounds
 from pyshmem.transport.strides import Box, boxes
 from pyshmem.transport.window import Window
 
@@ -159,8 +157,9 @@ class Network(Direct):
             self.window = Window(MPI, self.comm, min(FIRST_WINDOW, job.heap_size))
         except MPI.Exception as error:
             raise ShmemError(f"MPI cannot make a window across the nodes ({error}). {START_MPI_LATER}") from None
-        self.rounds = Rounds(MPI, comm)
-        self.communicators = Communicators(MPI, self.comm, self.rounds)
+        messages.open(MPI, comm)
+        rounds.install()
+        self.communicators = Communicators(MPI, self.comm)
         self.progress = Progress()
 
     def expose(self, end: int) -> None:
@@ -168,9 +167,6 @@ class Network(Direct):
         if end > self.window.size:
             with self.communicators.turn(pool.WORLD_HANDLE, "allocate"):
                 self.window.grow(min(max(end, 2 * self.window.size), job.heap_size))
-
-    def exchange(self, handle: int, layout: Layout, post: bytes, call: str) -> list[bytes]:
-        return self.rounds.exchange(handle, post, call)
 
     def put(self, ctx: int, pe: cython.int, remote: Region, local: Region, nbi: bool) -> None:
         span: pointer[Span] = address(remote.span)
@@ -240,14 +236,14 @@ class Network(Direct):
 
     def reset(self) -> None:
         self.drain()
-        self.rounds.reset()
+        messages.reset()
         self.communicators.clear()
 
     def close(self) -> None:
         self.drain()
         self.progress.stop()
         self.communicators.clear()
-        self.rounds.close()
+        messages.close()
         self.window.close()
         with mpi_lock:
             self.comm.Free()

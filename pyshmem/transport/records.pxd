@@ -28,6 +28,7 @@ cdef struct Library:
     int (*Ialltoallv)(void*, int*, int*, Handle, void*, int*, int*, Handle, Handle, Handle*) noexcept nogil
     int (*Iallreduce)(void*, void*, int, Handle, Handle, Handle, Handle*) noexcept nogil
     Handle BYTE
+    Handle REQUEST_NULL
     void* IN_PLACE
 
 # What this PE has under way to one target.
@@ -53,6 +54,11 @@ cdef enum Pace:
     PROMPT   # starts at once
     AWAITED  # its local buffer is filled, or free again, when the call returns
 
+# Kinds of message: a round's, a collective's bytes, and one for each call that its team remembers.
+cdef enum:
+    POST, DATA, FIRST_FAMILIAR
+
+# One message to and one from each of some members, by team number.
 cdef struct Step:
     Group* group
     int peers

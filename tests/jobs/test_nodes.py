@@ -67,7 +67,8 @@ def test_a_job_outlives_rounds_that_were_cut_short(job):
         with pytest.raises(MismatchError, match=r"(?s)size=9000.*PE 2: sum_reduce.size=8000"):
             shmem.sum_reduce(target, source, 8000 if me == 2 else 9000)
         assert not target.any()
-        for size in (700, 9000):
+        # The last is a call that the team has just made, so its data leaves before the members agree.
+        for size in (700, 9000, 9000):
             if me != 1:
                 with pytest.raises(PeerFailedError, match="PE 1 failed with KeyError"):
                     shmem.sum_reduce(target, source, size)
@@ -76,7 +77,21 @@ def test_a_job_outlives_rounds_that_were_cut_short(job):
             shmem.sum_reduce(target, source, size)
             print(set(target[:size].tolist()))
         """
-    assert succeeds(job(3, program, nodes=2, timeout=60)) == ["{12}"] * 3 + ["{9}"] * 3
+    assert succeeds(job(3, program, nodes=2, timeout=60)) == ["{12}"] * 3 + ["{15}"] * 3 + ["{9}"] * 3
+
+
+def test_a_deadlock_in_a_familiar_call_names_who_is_missing(job):
+    program = """
+        from pyshmem import shmem
+
+        array, flag = shmem.zeros(9000), shmem.zeros(1, int)
+        shmem.broadcast(array, array, 0)
+        if shmem.my_pe() == 2:
+            shmem.wait_until(flag, "eq", 1)
+        shmem.broadcast(array, array, 0)
+        """
+    done = job(3, program, nodes=2, timeout=60)
+    assert (done.returncode, done.stderr.count("PEs 0-1: waits in broadcast on TEAM_WORLD, for PE 2")) == (1, 1)
 
 
 ENDINGS = {

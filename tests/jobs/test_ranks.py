@@ -25,6 +25,7 @@ def case(n_pes, *files, marks=(), **settings):
         case(5, nodes=3, marks=slow),
         case(4, nodes=2, marks=slow),
         case(3, nodes=3, marks=slow),
+        case(9, "collectives", nodes=3, marks=slow),
         case(3, check=True, marks=slow),
         case(3, delay=1, marks=slow),
         case(2, delay=2, marks=slow),

@@ -1,4 +1,5 @@
 import functools
+import itertools
 import random
 import time
 
@@ -191,6 +192,28 @@ def test_mismatches_show_each_call_and_line(symmetric, odd_one, text, count):
     same(a, np.full(count, ME))
     shmem.reduce(a, b)
     same(a, np.full(count, sum(range(N))))
+
+
+@pytest.mark.skipif(N == 1, reason="needs two PEs")
+def test_mismatches_between_calls_that_were_made_before(symmetric):
+    source, target = symmetric(data(ME, 12_000 * N)), symmetric(np.zeros(12_000 * N, np.int64))
+    rows = np.array([data(pe, 12_000 * N) for pe in range(N)])
+    calls = [
+        (lambda: shmem.broadcast(target, source, 0, 9000), rows[0, :9000]),
+        (lambda: shmem.broadcast(target, source, N - 1, 9000), rows[-1, :9000]),
+        (lambda: shmem.alltoall(target, source), rows.reshape(N, N, -1)[:, ME].ravel()),
+        (lambda: shmem.sum_inscan(target, source), rows[: ME + 1].sum(0)),
+        (lambda: shmem.sum_reduce(target, source, 1), rows[:, :1].sum(0)),
+    ]
+    for turn, ((usual, expected), (odd, _)) in enumerate(itertools.permutations(calls, 2)):
+        for call in (odd, usual):
+            shmem.sync_all()
+            call()
+        same(target[: expected.size], expected)
+        target[:] = -1
+        with pytest.raises(MismatchError):
+            odd() if turn % N == ME else usual()
+        assert (target == -1).all()
 
 
 @pytest.mark.skipif(N == 1, reason="needs two PEs")

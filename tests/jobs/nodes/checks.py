@@ -156,7 +156,7 @@ def strided_transfers_of_several_pieces():
 
 
 def collectives_of_several_pieces_have_the_bits_of_one_node():
-    count = 150_001
+    count = 270_001
     team = shmem.TEAM_WORLD.split_strided(N - 1, -1)
     me = team.my_pe()
     for dtype, step in (("f4", 1), ("f4", -2), ("f2", 1)):
@@ -180,15 +180,16 @@ def collectives_of_several_pieces_have_the_bits_of_one_node():
             (shmem.reduce_scatter, sums[-1, mine]),
         ]
         for into, calls in ((target, cases + reductions), (source, reductions)):
-            for call, expected in calls:
-                source[:] = rows[me]
+            # The second time, a call is familiar to the team.
+            for call, expected in calls * 2:
+                into[:], source[:] = 0, rows[me]
                 team.sync()
                 call(into, source, team=team)
                 same(into[: expected.size], expected)
 
 
 def items_wider_than_the_scratch():
-    width = 600_000
+    width = 1_100_000
     source, target = (shmem.zeros(2 * N, f"V{width}")[::2] for _ in range(2))
     rows = [np.random.default_rng(pe).integers(0, 256, N * width, "u1").view(source.dtype) for pe in range(N)]
     source[:] = rows[ME]
@@ -202,13 +203,16 @@ def items_wider_than_the_scratch():
 def threads_move_bulk_on_more_teams_than_are_kept():
     communicators.MOST_KEPT = 2
     teams = [shmem.TEAM_WORLD.split_strided() for _ in range(3)]
-    arrays = [shmem.zeros(5000, int) for _ in teams]
+    arrays = [shmem.zeros(20_000, int) for _ in teams]
 
     def work(index):
         for turn in range(2):
             arrays[index][:] = ME + index + turn
             shmem.sum_reduce(arrays[index], arrays[index], team=teams[index])
             assert (arrays[index] == sum(range(N)) + N * (index + turn)).all()
+            arrays[index] += ME
+            shmem.broadcast(arrays[index], arrays[index], 1, team=teams[index])
+            assert (arrays[index] == sum(range(N)) + N * (index + turn) + 1).all()
 
     in_threads(*(functools.partial(work, index) for index in range(3)))
 
