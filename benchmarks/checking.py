@@ -105,9 +105,10 @@ def main(trace: Path) -> None:
         label = f"halo exchange, {CELLS} x {CELLS} cells on each of {n_pes} PEs, µs a step"
         show(f"`--check`: {label}", plain, checked)
         show(f"`--trace`: {label}", plain, traced)
-    for size in (128, 768):
+    # The first is the example's own size.
+    for size in (101, 768):
         rounds = [
-            [max(launch.run(heat_example, 2, size, trace=on)) * 1e6 for on in (None, trace)] for _ in range(ROUNDS)
+            [max(launch.run(heat_example, 2, size, trace=on)) * 1e6 for on in (None, trace)] for _ in range(3 * ROUNDS)
         ]
         label = f"`--trace`: examples/heat.py, {size} x {size} cells on 2 PEs, µs a step"
         show(label, *map(statistics.median, zip(*rounds, strict=True)))

@@ -13,7 +13,7 @@ import pytest
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
 from pyshmem.errors import DeadlockError, MismatchError, PeerFailedError
-from pyshmem.runtime import alarm, exits, lifecycle, mpi, recovery
+from pyshmem.runtime import alarm, exits, mpi, recovery
 from pyshmem.runtime.recovery import Census
 from pyshmem.runtime.session import Session
 
@@ -89,10 +89,10 @@ class Lockstep:
         self.speak_up()
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
-        if lifecycle.current is None or lifecycle.current.n_pes == 1 or self.parted:
+        if Session.current is None or Session.current.n_pes == 1 or self.parted:
             return
         if excinfo.type is KeyboardInterrupt:
-            exits.fail(excinfo.value)
+            exits.fail(Session.current, excinfo.value)
         elif excinfo.type is pytest.exit.Exception:
             self.speak_up()
 
@@ -136,14 +136,14 @@ class Lockstep:
 
     def trim(self, call: Any) -> None:
         """Our own frames would bury the test's."""
-        if lifecycle.current and not self.config.option.fulltrace:
+        if Session.current and not self.config.option.fulltrace:
             alarm.without_own_frames(call.excinfo.value)
 
     def runtime(self, report: Report) -> Session | None:
-        if lifecycle.current is None and report.failed:
+        if Session.current is None and report.failed:
             # PE 0 cannot be told, so this PE must show its own failure.
             self.speak_up()
-        return lifecycle.current
+        return Session.current
 
     def after_import(self, report: pytest.CollectReport) -> None:
         if running := self.runtime(report):

@@ -10,6 +10,7 @@ from pathlib import Path
 from pyshmem.errors import PeerFailedError
 from pyshmem.launch import parcels
 from pyshmem.runtime import alarm, exits, lifecycle, mpi
+from pyshmem.runtime.session import Session
 
 
 def main(folder_name: str) -> None:
@@ -34,7 +35,7 @@ def main(folder_name: str) -> None:
         try:
             result = function(*arguments)
         except SystemExit as ending:
-            if lifecycle.current is None or running.alarm.ending is not None:
+            if Session.current is None or running.alarm.ending is not None:
                 raise
             error = PeerFailedError(f"PE {running.pe} called sys.exit({ending.code!r}) and returned no result")
             raise error.with_traceback(ending.__traceback__) from None
@@ -43,8 +44,8 @@ def main(folder_name: str) -> None:
         raise
     except BaseException as error:
         error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
-        if lifecycle.current is not None:
-            raise SystemExit(exits.fail(error)) from None
+        if Session.current is not None:
+            raise SystemExit(exits.fail(Session.current, error)) from None
         if not (folder / parcels.FAILURE).exists():
             send(error, mpi.launcher_rank())
         raise SystemExit(1) from None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 from typing import Any, SupportsIndex
 
+import cython
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,11 +21,12 @@ MAX_TEAMS = 2048
 def whole(value: Any, call: str, name: str) -> int:
     """``value`` as an int, or a TypeError that names the argument."""
     try:
-        return operator.index(value)
+        return value if type(value) is int else operator.index(value)
     except TypeError:
         raise TypeError(f"{call}: {name} must be an integer, not {type(value).__name__}") from None
 
 
+@cython.cfunc
 def _compact(members: Sequence[int]) -> Sequence[int]:
     """A range where one describes the members, so that strided teams of any size cost the same."""
     if isinstance(members, range) and len(members) > 1:
@@ -33,15 +34,22 @@ def _compact(members: Sequence[int]) -> Sequence[int]:
     first = members[0]
     stride = members[1] - first if len(members) > 1 else 1
     strided = range(first, first + stride * len(members), stride)
-    return strided if all(map(operator.eq, strided, members)) else tuple(members)
+    return strided if list(strided) == list(members) else tuple(members)
 
 
+@cython.cclass
 class Layout:
     """An immutable team: its members' world numbers, in team order. Start from ``Layout.world(n)``."""
 
+    _members: Any
+    _world_size: Any
+    _size: cython.Py_ssize_t
+    _pes: Any
+    _numbers: Any
+
     def __init__(self, members: Sequence[int], world_size: int) -> None:
         self._members = _compact(members)
-        self._world_size = world_size
+        self._world_size, self._size = world_size, len(members)
 
     @classmethod
     def world(cls, n: SupportsIndex) -> Layout:
@@ -54,12 +62,14 @@ class Layout:
     @property
     def pes(self) -> tuple[int, ...]:
         """The members' world numbers, in team order."""
+        if self._pes is None:
+            self._pes = tuple(self._members)
         return self._pes
 
     @property
     def size(self) -> int:
         """The number of members."""
-        return len(self._members)
+        return self._size
 
     @property
     def start(self) -> int:
@@ -75,26 +85,20 @@ class Layout:
     def pe_mapping(self) -> NDArray[np.int32]:
         """Both tables: entry ``i`` is member ``i``'s world number, ``MAX_PES + w`` is PE ``w``'s team number."""
         table = np.full(2 * MAX_PES, -1, np.int32)
-        table[: self.size] = self._members
-        table[MAX_PES + table[: self.size]] = np.arange(self.size)
+        table[: self._size] = self._members
+        table[MAX_PES + table[: self._size]] = np.arange(self._size)
         table.flags.writeable = False
         return table
 
-    @cached_property
-    def _pes(self) -> tuple[int, ...]:
-        return tuple(self._members)
-
-    @cached_property
-    def _numbers(self) -> dict[int, int]:
-        return {pe: number for number, pe in enumerate(self._members)}
-
-    def number_of(self, world_pe: int) -> int:
+    def number_of(self, world_pe: Any) -> int:
         """The team number of a world PE, or -1 if it is not a member."""
         if isinstance(self._members, range):
             return self._members.index(world_pe) if world_pe in self._members else -1
+        if self._numbers is None:
+            self._numbers = {pe: number for number, pe in enumerate(self._members)}
         return self._numbers.get(world_pe, -1)
 
-    def translate(self, pe: SupportsIndex, other: Layout) -> int:
+    def translate(self, pe: SupportsIndex, other: Any) -> int:
         """The number in ``other`` of this team's member ``pe``, or -1 if it is outside either team."""
         pe = whole(pe, "translate", "pe")
         if not isinstance(other, Layout):
@@ -106,25 +110,31 @@ class Layout:
     ) -> Layout:
         """The members ``start, start + stride, ...`` in this team's numbering; by default as many as fit."""
         start, stride = whole(start, "split_strided", "start"), whole(stride, "split_strided", "stride")
-        legal = f"the parent team has PEs 0 to {self.size - 1}"
-        if not 0 <= start < self.size:
-            raise UsageError(f"split_strided: start={start} is out of range; {legal}")
+        if not 0 <= start < self._size:
+            raise UsageError(f"split_strided: start={start} is out of range; {self._legal()}")
         fitting = len(self._members[start::stride]) if stride else 1
         size = fitting if size is None else whole(size, "split_strided", "size")
         if size < 1:
             raise UsageError(f"split_strided: size={size} is out of range; a team has at least 1 member")
         if size > fitting:
-            fault = f"ends at PE {start + stride * (size - 1)}, but {legal}" if stride else f"repeats PE {start}"
+            last = start + stride * (size - 1)
+            fault = f"ends at PE {last}, but {self._legal()}" if stride else f"repeats PE {start}"
             raise UsageError(
                 f"split_strided: start={start}, stride={stride}, size={size} {fault}; use a size of at most {fitting}"
             )
         return Layout(self._members[start :: stride or 1][:size], self._world_size)
 
+    def _legal(self) -> str:
+        return f"the parent team has PEs 0 to {self._size - 1}"
+
     def _width(self, xrange: SupportsIndex) -> int:
         xrange = whole(xrange, "split_2d", "xrange")
         if xrange < 1:
             raise UsageError(f"split_2d: xrange={xrange} is out of range; a row has at least 1 PE")
-        return min(xrange, self.size)
+        return min(xrange, self._size)
+
+    def _world(self) -> Layout:
+        return Layout.world(self._world_size)
 
     def _row(self, y: int, width: int) -> Layout:
         return Layout(self._members[y * width : (y + 1) * width], self._world_size)
@@ -135,25 +145,29 @@ class Layout:
     def split_2d(self, xrange: SupportsIndex) -> tuple[list[Layout], list[Layout]]:
         """All rows and all columns of a grid ``xrange`` wide. The last row may be short."""
         width = self._width(xrange)
-        rows = [self._row(y, width) for y in range(-(-self.size // width))]
+        rows = [self._row(y, width) for y in range(-(-self._size // width))]
         return rows, [self._column(x, width) for x in range(width)]
 
     def split(
         self, colors: Iterable[SupportsIndex | None], keys: Iterable[SupportsIndex] | None = None
     ) -> dict[int, Layout]:
         """One team for each colour, ordered by key and then by number in this team. ``None`` opts out."""
-        colors = list(colors)
-        order = [0] * self.size if keys is None else [whole(key, "split", "key") for key in keys]
-        if len(colors) != self.size or len(order) != self.size:
+        colors = [color if color is None or type(color) is int else whole(color, "split", "color") for color in colors]
+        order = [0] * self._size
+        if keys is not None:
+            order = [key if type(key) is int else whole(key, "split", "key") for key in keys]
+        if len(colors) != self._size or len(order) != self._size:
             raise UsageError(
-                f"split: got {len(colors)} colors and {len(order)} keys; give one of each for all {self.size} members"
+                f"split: got {len(colors)} colors and {len(order)} keys; give one of each for all {self._size} members"
             )
-        groups: dict[int, list[int]] = {}
-        for number in sorted(range(self.size), key=order.__getitem__):
+        groups: dict[Any, list[int]] = {color: [] for color in set(colors) if color is not None}
+        pes = self.pes
+        for number in sorted(range(self._size), key=order.__getitem__) if any(order) else range(self._size):
             if colors[number] is not None:
-                groups.setdefault(whole(colors[number], "split", "color"), []).append(self._members[number])
+                groups[colors[number]].append(pes[number])
         return {color: Layout(groups[color], self._world_size) for color in sorted(groups)}
 
+    @cython.annotation_typing(False)
     def at(self, pe: SupportsIndex) -> TeamView:
         """This team as the PE with world number ``pe`` sees it; falsy if that PE is not a member."""
         pe = whole(pe, "Layout.at", "pe")
@@ -162,17 +176,23 @@ class Layout:
         return TeamView(self if self.number_of(pe) >= 0 else None, pe)
 
     def __len__(self) -> int:
-        return self.size
+        return self._size
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Layout) and (self._members, self._world_size) == (other._members, other._world_size)
+        if not isinstance(other, Layout):
+            return False
+        alike: Layout = other
+        return (self._members, self._world_size) == (alike._members, alike._world_size)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Layout, (self._members, self._world_size)
 
     def __hash__(self) -> int:
         return hash(self._members)
 
     def __repr__(self) -> str:
-        if self.size > 8 and self.stride:
-            return f"Layout(start={self.start}, stride={self.stride}, size={self.size})"
+        if self._size > 8 and self.stride:
+            return f"Layout(start={self.start}, stride={self.stride}, size={self._size})"
         return f"Layout({list(self._members)})"
 
 
@@ -207,7 +227,7 @@ class TeamView:
             raise TypeError(f"translate_pe: team must come from Layout.at, not be a {type(team).__name__}")
         if self._layout is None:
             return -1
-        other = Layout.world(self._layout._world_size) if team is None else team._layout
+        other = self._layout._world() if team is None else team._layout
         return -1 if other is None else self._layout.translate(self.my_pe() if pe is None else pe, other)
 
     def split_strided(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pyshmem.check import events
 from pyshmem.check.buffers import Buffers
 from pyshmem.check.events import PRIVATE, UNANNOUNCED, Event, Race, Site
-from pyshmem.check.footprints import Footprint, leading, span
+from pyshmem.check.footprints import Footprint, footprint_at
 from pyshmem.check.shipping import Shipping
 from pyshmem.check.snapshots import Snapshots
 from pyshmem.check.touches import Touches
@@ -26,12 +26,6 @@ from pyshmem.core.translate import Block
 
 SHIP_EVERY = 16
 """How many collectives of the world pass between two shipments."""
-
-
-def footprint_at(offset: int, region: Region) -> Footprint | None:
-    if region.contiguous:
-        return span(offset, region.nbytes) if region.nbytes else None
-    return leading(offset, region.itemsize, region.shape, region.strides, region.count)
 
 
 class Checker:

@@ -216,6 +216,14 @@ class Exposure(Event):
     offset: int
 
 
+class Unfinished(NamedTuple):
+    """A collective, wait or lock call that began, and that nothing on its thread has followed."""
+
+    call: str
+    site: Site
+    start: int
+
+
 class Side(NamedTuple):
     """One of the two accesses of a race."""
 

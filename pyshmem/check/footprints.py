@@ -5,10 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import lru_cache
 from math import gcd, prod
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from pyshmem.core.regions import Region
 
 Offsets = NDArray[np.int64]
 
@@ -92,6 +95,10 @@ def leading(
     if rest:
         return scattered(item_offsets(offset, (rows + 1, *shape[1:]), strides).ravel()[:count], itemsize)
     return strided(offset, itemsize, (rows, *shape[1:]), strides)
+
+
+def footprint_at(offset: int, region: Region) -> Footprint | None:
+    return leading(offset, region.itemsize, region.shape, region.strides, region.count)
 
 
 def shared_runs(a: Footprint, b: Footprint) -> tuple[Offsets, Offsets]:

@@ -24,7 +24,7 @@ def call_end() -> Position:
 
 
 def array_name(allocation: Allocation) -> str | None:
-    return _assigned_calls(allocation.site[0]).get(allocation.call_end)
+    return _assigned_to(allocation.site[0], allocation.call_end)
 
 
 @lru_cache(maxsize=1024)
@@ -34,19 +34,39 @@ def _end_of(code: CodeType, instruction: int) -> Position:
 
 
 @lru_cache(maxsize=64)
-def _assigned_calls(file: str) -> dict[Position, str]:
+def _parsed(source: str) -> list[ast.stmt]:
     try:
-        tree = ast.parse("".join(linecache.getlines(file)))
+        return ast.parse(source).body
     except SyntaxError:
-        return {}
-    names: dict[Position, str] = {}
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Assign | ast.AnnAssign):
-            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        return []
+
+
+@lru_cache(maxsize=1024)
+def _assigned_to(file: str, end: Position) -> str | None:
+    lines, (line, column) = linecache.getlines(file), end
+    if line is None or column is None:
+        return None
+    # Most such assignments are one whole line, and parsing the file costs as much as a thousand traced calls.
+    alone = "".join(lines[line - 1 : line])
+    indent = len(alone) - len(alone.lstrip())
+    return _target(alone[indent:], 1, column - indent) or _target("".join(lines), line, column)
+
+
+def _target(source: str, line: int, column: int) -> str | None:
+    nodes: list[Any] = list(_parsed(source))
+    while nodes:
+        node = nodes.pop()
+        if hasattr(node, "lineno") and not node.lineno <= line <= node.end_lineno:
+            continue
+        if not isinstance(node, ast.Assign | ast.AnnAssign):
+            nodes += ast.iter_child_nodes(node)
+            continue
+        target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        if isinstance(target, ast.Tuple) == isinstance(node.value, ast.Tuple):
             for name, value in zip(_parts(target), _parts(node.value), strict=False):
-                if isinstance(value, ast.Call) and isinstance(target, ast.Tuple) == isinstance(node.value, ast.Tuple):
-                    names[value.end_lineno, value.end_col_offset] = ast.unparse(name)
-    return names
+                if isinstance(value, ast.Call) and (value.end_lineno, value.end_col_offset) == (line, column):
+                    return ast.unparse(name)
+    return None
 
 
 def _parts(node: Any) -> list[Any]:

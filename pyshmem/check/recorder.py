@@ -6,30 +6,40 @@ import sys
 import threading
 from collections.abc import Callable, Hashable, Sequence
 from itertools import count
-from time import perf_counter_ns
 from typing import Any, Protocol
 
+import cython
+from cython import address, declare
+from cython.cimports.cpython.pythread import PyThread_get_thread_ident as get_ident
+from cython.cimports.cpython.time import perf_counter_ns
+from cython.cimports.pyshmem.core.atomics import Amo, sign_extended
+from cython.cimports.pyshmem.core.records import ADD, SIGNED, Size
+from cython.cimports.pyshmem.core.regions import Region
+from cython.cimports.pyshmem.core.route import Route
+from cython.cimports.pyshmem.core.sites import caller, current_call
+from cython.cimports.pyshmem.core.spans import extent
+from cython.cimports.pyshmem.core.state import job
+from cython.cimports.pyshmem.trace.encoding import Log
+from cython.cimports.pyshmem.trace.records import Move, Range
 from numpy.typing import NDArray
 
 from pyshmem.check import events, reports
-from pyshmem.check.checker import Checker, footprint_at
-from pyshmem.check.events import Event, Site, Update
-from pyshmem.check.footprints import Footprint
+from pyshmem.check.events import Event, Unfinished, Update
+from pyshmem.check.footprints import Footprint, footprint_at
 from pyshmem.check.names import call_end
-from pyshmem.check.sink import Sink, Unfinished
 from pyshmem.check.unannounced import FLAG_BYTES
 from pyshmem.check.watched import Watched
-from pyshmem.core.atomics import Amo
 from pyshmem.core.observer import Collective, Sighting
-from pyshmem.core.regions import Region, locate
-from pyshmem.core.route import Route
-from pyshmem.core.sites import caller, current_call
+from pyshmem.core.regions import locate
 from pyshmem.core.translate import Block
 from pyshmem.errors import RaceError
 from pyshmem.teams import Layout
 
 WORLD = 0
-Head = tuple[int, int, int, int, str, Site]
+Head = tuple[int, int, int, int, str, events.Site]
+
+# Makes a named tuple several times faster than its own constructor does.
+new_tuple = declare(object, tuple.__new__)
 
 
 class Settings(Protocol):
@@ -40,66 +50,99 @@ class Settings(Protocol):
     def trace(self) -> Any: ...
 
 
+@cython.final
+@cython.cclass
 class Recorder(Route):
     """The first route, and the observer."""
+
+    _pe: int
+    _lock: Any
+    _checker: Any
+    _stamp: Any
+    _sink: Any
+    _trace: Log
+    _unfinished: dict[int, Any]
+    _unquieted: set[int]
+    _polls: dict[Hashable, Hashable]
 
     def __init__(
         self, onward: Route, pe: int, n_pes: int, settings: Settings, comm: Any, stamp: Callable[[], int]
     ) -> None:
         super().__init__(onward)
         self._pe = pe
-        # Waits call it in a tight loop.
-        self.idle = onward.idle  # type: ignore[method-assign]
         # Held from drawing a stamp to logging its event, so that a shipped log has no gaps.
         self._lock = threading.RLock()
-        self._checker = Checker(pe, n_pes, comm, stamp, self._lock) if settings.check else None
-        self._stamp = self._checker.stamp if self._checker else count(1).__next__
-        self._sink: Sink | None = None
-        self._unfinished: dict[int, Unfinished] = {}
-        self._unquieted: set[int] = set()
-        self._polls: dict[Hashable, Hashable] = {}
-        if self._checker:
-            Watched.listener = self._checker.touch
+        self._stamp = count(1).__next__
+        self._checker = self._sink = None
+        self._unfinished, self._unquieted, self._polls = {}, set(), {}
+        if settings.check:
+            from pyshmem.check.checker import Checker
+
+            self._checker = Checker(pe, n_pes, comm, stamp, self._lock)
+            self._stamp, Watched.listener = self._checker.stamp, self._checker.touch
         if settings.trace:
             from pyshmem.trace.sink import TraceSink
 
-            self._sink = TraceSink(settings.trace, pe, n_pes)
+            sink = TraceSink(settings.trace, pe, n_pes)
+            self._sink, self._trace = sink, sink.log
 
     def put(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
-        with self._lock:
-            event, local = self._transfer(True, ctx, pe, remote, local, nbi)
-            self.onward.put(ctx, pe, remote, local, nbi)
-            self._end(event)
+        self._move(True, ctx, pe, remote, local, None, nbi)
 
     def get(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
-        with self._lock:
-            event, local = self._transfer(False, ctx, pe, remote, local, nbi)
-            self.onward.get(ctx, pe, remote, local, nbi)
-            self._end(event)
+        self._move(False, ctx, pe, remote, local, None, nbi)
 
     def put_signal(self, ctx: int, pe: int, remote: Region, local: Region, signal: Amo, nbi: bool) -> None:
-        with self._lock:
-            event, local = self._transfer(True, ctx, pe, remote, local, nbi)
-            event.signal = _update(signal)
-            self.onward.put_signal(ctx, pe, remote, local, signal, nbi)
-            self._end(event)
+        self._move(True, ctx, pe, remote, local, signal, nbi)
 
+    @cython.cfunc
+    def _move(
+        self, is_put: cython.bint, ctx: int, pe: int, remote: Region, local: Region, signal: Amo | None, nbi: Any
+    ) -> cython.int:
+        if is_put or nbi:
+            self._unquieted.add(ctx)
+        if self._checker is not None:
+            with self._lock:
+                event, local = self._transfer(is_put, ctx, pe, remote, local, nbi)
+                event.signal = None if signal is None else _update(signal)
+                self._pass_on(is_put, ctx, pe, remote, local, signal, nbi)
+                self._end(event)
+            return 0
+        # An event and its footprints would cost several times as much as the entry that a trace alone needs.
+        move = declare(Move)
+        move.start, move.is_put, move.peer, move.signal = perf_counter_ns(), is_put, pe, -1
+        move.nbytes, move.remote, move.local = remote.span.count * remote.span.itemsize, _range(remote), _range(local)
+        if signal is not None:
+            move.signal, move.adds = signal.atomic.offset, signal.atomic.op == ADD
+            move.is_signed = signal.atomic.kind == SIGNED
+            move.value = sign_extended(signal.atomic.value, signal.atomic.size)
+        self._pass_on(is_put, ctx, pe, remote, local, signal, nbi)
+        move.end = perf_counter_ns()
+        self._ended()
+        return self._trace.move(current_call(), caller(), address(move))
+
+    @cython.cfunc
+    def _pass_on(
+        self, is_put: cython.bint, ctx: int, pe: int, remote: Region, local: Region, signal: Amo | None, nbi: Any
+    ) -> Any:
+        if signal is not None:
+            return self.onward.put_signal(ctx, pe, remote, local, signal, nbi)
+        return self.onward.put(ctx, pe, remote, local, nbi) if is_put else self.onward.get(ctx, pe, remote, local, nbi)
+
+    @cython.cfunc
     def _transfer(
         self, is_put: bool, ctx: int, pe: int, remote: Region, local: Region, nbi: bool
     ) -> tuple[events.Transfer, Region]:
         head, nbytes = self._head(current_call()), remote.nbytes
         event = events.Transfer(*head, is_put, ctx, pe, nbytes, _symmetric(remote), _symmetric(local), nbi)
-        if is_put or nbi:
-            self._unquieted.add(ctx)
-        if checker := self._checker:
-            checker.end_touches()
-            if is_put:
-                self._compare(event, True)
-            # What a non-blocking put delivers is not settled yet.
-            if is_put and not nbi and remote.contiguous and nbytes <= FLAG_BYTES:
-                event.data = local.read()
-            if event.local is None:
-                local = checker.lend(event, local, not is_put)
+        self._checker.end_touches()
+        if is_put:
+            self._compare(event, True)
+        # What a non-blocking put delivers is not settled yet.
+        if is_put and not nbi and remote.contiguous and nbytes <= FLAG_BYTES:
+            event.data = local.read()
+        if event.local is None:
+            local = self._checker.lend(event, local, not is_put)
         return event, local
 
     def atomic(self, ctx: int, pe: int, amo: Amo) -> int:
@@ -120,6 +163,7 @@ class Recorder(Route):
                 self._fetched(event, amo, old)
             return old
 
+    @cython.cfunc
     def _fetched(self, event: events.Atomic, amo: Amo, old: int) -> None:
         polled = _leaves_alone(amo, old)
         if polled:
@@ -186,9 +230,9 @@ class Recorder(Route):
     def begin(self, call: str) -> None:
         # A test is likely to fail, and never blocks.
         if "test" in call:
-            self._unfinished.pop(threading.get_ident(), None)
+            self._unfinished.pop(get_ident(), None)
             return
-        begun = self._unfinished[threading.get_ident()] = Unfinished(call, caller(), perf_counter_ns())
+        begun = self._unfinished[get_ident()] = new_tuple(Unfinished, (call, caller(), perf_counter_ns()))
         if self._checker:
             with self._lock:
                 self._compare(begun, False)
@@ -206,6 +250,12 @@ class Recorder(Route):
             self._checker.ship(event.call)
 
     def sighted(self, call: str, words: Sequence[Sighting]) -> None:
+        begun = self._unfinished.get(get_ident())
+        # As for a transfer, a trace alone needs no event. A test has no beginning.
+        if self._checker is None and begun is not None and begun[0] == call:
+            self._trace.wait(call, begun[1], begun[2], perf_counter_ns(), words)
+            self._ended()
+            return
         with self._lock:
             event, polled = events.Wait(*self._begun(call), tuple(words)), "test" in call
             if not (polled and self._repeats(event.site, event.words)):
@@ -218,6 +268,7 @@ class Recorder(Route):
     def releasing(self, call: str, lock: int, ticket: int) -> None:
         self._locking(call, lock, ticket, False)
 
+    @cython.cfunc
     def _locking(self, call: str, lock: int, ticket: int, acquired: bool) -> None:
         with self._lock:
             event = events.Locking(*self._begun(call), lock, ticket, acquired)
@@ -262,21 +313,23 @@ class Recorder(Route):
 
     def _begun(self, call: str) -> Head:
         """The head of an event that started at ``begin``."""
-        begun = self._unfinished.get(threading.get_ident())
+        begun = self._unfinished.get(get_ident())
         if begun is None or begun.call != call:
             return self._head(call)
         return self._pe, self._stamp(), begun.start, 0, call, begun.site
 
+    @cython.cfunc
     def _compare(self, at: Event | Unfinished, flags_only: bool) -> None:
         if self._checker is None:
             return
         # Peers may be filling the target of another thread's collective, which the log does not show yet.
-        me = threading.get_ident()
+        me = get_ident()
         if any(thread != me and "wait" not in begun.call for thread, begun in list(self._unfinished.items())):
             self._checker.end_touches()
         else:
             self._checker.compare(at.call, at.site, flags_only)
 
+    @cython.cfunc
     def _repeats(self, poll: Hashable, seen: Hashable) -> bool:
         """Whether a poll sees what it saw before, with nothing but such polls since."""
         if poll in self._polls:
@@ -286,31 +339,65 @@ class Recorder(Route):
         self._polls[poll] = seen
         return False
 
-    def _end(self, event: Event, polled: bool = False) -> None:
+    @cython.cfunc
+    def _ended(self) -> None:
+        """This thread's call is over, and was no poll."""
+        if self._unfinished:
+            self._unfinished.pop(get_ident(), None)
+        self._polls.clear()
+
+    @cython.cfunc
+    def _end(self, event: Event, polled: cython.bint = False) -> None:
         """Log the event that ends this thread's call."""
-        self._unfinished.pop(threading.get_ident(), None)
+        self._unfinished.pop(get_ident(), None)
         self._log(event, polled)
 
-    def _log(self, event: Event, polled: bool = False) -> None:
+    @cython.cfunc
+    def _log(self, event: Event, polled: cython.bint = False) -> None:
         event.end = perf_counter_ns()
         if not polled:
             self._polls.clear()
         if self._checker:
             self._checker.record(event)
-        if self._sink:
-            self._sink.record(event)
+        if self._trace is not None:
+            self._trace.record(event)
 
 
-def _symmetric(region: Region | None) -> Footprint | None:
-    if region is None or (offset := region.offset) < 0:
+@cython.cfunc
+def _symmetric(region: Region | None) -> Any:
+    if region is None:
         return None
-    return footprint_at(offset, region)
+    offset: Size = region.span.data - job.heap
+    nbytes: Size = region.span.count * region.span.itemsize
+    if not (nbytes and 0 <= offset < job.heap_size):
+        return None
+    if region.span.ndim:
+        return footprint_at(offset, region)
+    return new_tuple(Footprint, (offset, offset + nbytes, nbytes, (), b""))
 
 
-def _update(amo: Amo) -> Update:
-    return Update(amo.offset, amo.size, amo.kind, amo.op, amo.value % (1 << 8 * amo.size))
+@cython.cfunc
+def _range(region: Region) -> Range:
+    if not (region.span.count and region.span.itemsize and 0 <= region.span.data - job.heap < job.heap_size):
+        return Range(0, 0)
+    whole: Size = 1 if region.span.ndim else region.span.count
+    for axis in range(region.span.ndim):
+        whole *= region.span.shape[axis]
+    if region.span.count < whole:
+        footprint = _symmetric(region)
+        return Range(footprint.start, footprint.stop)
+    bounds = extent(address(region.span))
+    return Range(bounds.low - job.heap, bounds.high - job.heap)
 
 
+@cython.cfunc
+def _update(amo: Amo) -> Any:
+    unused: cython.int = 64 - 8 * amo.atomic.size
+    facts = amo.atomic.offset, amo.atomic.size, amo.kind, amo.op, amo.atomic.value << unused >> unused
+    return new_tuple(Update, facts)
+
+
+@cython.cfunc
 def _leaves_alone(amo: Amo, old: int) -> bool:
     """Whether an operation that found ``old`` only read the word, as polls do."""
     op, wrap = amo.op, 1 << 8 * amo.size

@@ -8,14 +8,12 @@ import cython
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.core import halves, records, state, system
+from cython.cimports.pyshmem.core import halves, records, sites, state, system
 from cython.cimports.pyshmem.core.records import Atomic, AtomicOp, Destination, Kind, Name, Size, Span
 from cython.cimports.pyshmem.core.regions import outlives_call, region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import ACQUIRE, SEQ_CST
 from cython.cimports.pyshmem.core.wait import poll_failed, ring
-
-from pyshmem.core import sites
 
 OPS = ("set", "fetch", "swap", "compare_swap", "add", "and", "or", "xor")
 KINDS = "iufb"

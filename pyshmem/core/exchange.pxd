@@ -1,7 +1,9 @@
+cimport cython
 from libc.stdint cimport uint64_t
 from pyshmem.core.records cimport Group, Mailbox, Name, Size
 
 cdef uint64_t mix(uint64_t signature, uint64_t fact) noexcept nogil
+cdef uint64_t checksum(Name text) noexcept nogil
 cdef int refuse_entry(Group* group, Name call) except -1 with gil
 cdef int enter(Group* group, Name call) except -1 nogil
 cdef char* outbox(Group* group, Size nbytes) noexcept nogil
@@ -17,3 +19,13 @@ cdef int refuse(Group* group, Name call, object error) except -1
 cdef int log_round(Group* group, Name call, Name kind) except -1 with gil
 cdef int disagree(Group* group, Name call) except -1 with gil
 cdef int synchronize(Group* group, bint complete, Name call) except -1 nogil
+
+@cython.final
+cdef class Meeting:
+    cdef Group* group
+    cdef readonly str call
+    cdef bint posted
+
+    cdef int quiet(self) except -1
+    cdef int confirm(self, uint64_t signature, object facts, Size nbytes) except -1
+    cdef int record(self, Name kind) except -1

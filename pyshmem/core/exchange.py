@@ -6,22 +6,21 @@ Two mailboxes alternate: nobody can post epoch ``e + 2`` before all have posted 
 
 from __future__ import annotations
 
-import zlib
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import address, cast, declare, p_char, p_void, pointer
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.core import pool, state, transfer
+from cython.cimports.pyshmem.core import pool, sites, state, transfer
 from cython.cimports.pyshmem.core.records import CONTROL, INLINE_BYTES, Group, Head, Mailbox, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.system import ACQUIRE, RELEASE, load64, store64
 from cython.cimports.pyshmem.core.wait import ring, wait
 
-from pyshmem.core import sites, wording
+from pyshmem.core import wording
 from pyshmem.core.observer import Collective
 from pyshmem.core.state import usage_error
 from pyshmem.errors import MismatchError, ShmemError, UsageError
@@ -34,6 +33,13 @@ BARRIER = declare(uint64_t, 3)
 def mix(signature: uint64_t, fact: uint64_t) -> uint64_t:
     signature = (signature ^ fact) * cast(uint64_t, 0x1E3779B97F4A7C15)
     return signature ^ (signature >> 29)
+
+
+def checksum(text: Name) -> uint64_t:
+    signature: uint64_t = 0
+    while text[0]:
+        signature, text = mix(signature, text[0]), text + 1
+    return signature
 
 
 def refuse_entry(group: pointer[Group], call: Name) -> cython.int:
@@ -166,21 +172,14 @@ def synchronize(group: pointer[Group], complete: cython.bint, call: Name) -> cyt
     return 0
 
 
-@cython.final
-@cython.cclass
 class Meeting:
     """A collective that is written in Python, as a ``with`` block. An error before the first round is a refusal."""
 
-    group: pointer[Group]
-    call = declare(str, visibility="readonly")
-    posted: cython.bint
+    if TYPE_CHECKING:
+        posted: bool
 
     def __init__(self, handle: cython.int, call: str) -> None:
         self.group, self.call = pool.groups + handle, call
-
-    @property
-    def handle(self) -> int:
-        return self.group.handle
 
     def __enter__(self) -> Meeting:
         if self.group.handle != CONTROL:
@@ -189,34 +188,38 @@ class Meeting:
 
     def __exit__(self, kind: type | None, error: BaseException | None, traceback: TracebackType | None) -> None:
         try:
-            if isinstance(error, Exception) and not self.posted:
+            if not self.posted and isinstance(error, Exception):
                 refuse(self.group, self.call, error)
         finally:
             self.group.busy = False
         # NumPy and Layout know of no PE.
-        if isinstance(error, (OverflowError, TypeError, ValueError)) and not str(error).startswith("PE "):
+        if (
+            error is not None
+            and isinstance(error, (OverflowError, TypeError, ValueError))
+            and not str(error).startswith("PE ")
+        ):
             text = str(error).removeprefix(f"{self.call}: ")
             raise usage_error(self.call, text, TypeError if isinstance(error, TypeError) else UsageError) from None
 
-    def quiet(self) -> None:
-        transfer.quiet(0, self.call)
+    def quiet(self) -> cython.int:
+        return transfer.quiet(0, self.call)
 
-    def agree(self, kind: str, facts: str, payload: bytes = b"") -> None:
-        """A round in which all members must give the same kind and facts."""
-        signature: uint64_t = mix(0, zlib.crc32((kind + facts).encode()))
+    def confirm(self, signature: uint64_t, facts: Any, nbytes: Size) -> cython.int:
+        """A round in which all members must give the same signature. Only if they do not are ``facts`` made text."""
         self.posted = True
-        memcpy(outbox(self.group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
-        if exchange(self.group, signature, len(payload), self.call):
+        if exchange(self.group, signature, nbytes, self.call):
             raise mismatch(self.group, self.call, f"({facts})")
+        return 0
 
-    def payloads(self) -> list[bytes]:
-        """What each member gave in the last round."""
+    def gather(self, payload: bytes) -> list[bytes]:
+        """A round in which all members must be in the same call. Gives their payloads."""
+        memcpy(outbox(self.group, len(payload)), PyBytes_AS_STRING(payload), len(payload))
+        self.confirm(checksum(self.call), "", len(payload))
         return [inbox_bytes(self.group, member) for member in range(self.group.size)]
 
     def sync(self) -> None:
         """A round in which nothing is read, so a member that leaves it may reuse its mailboxes for another team."""
         bare_round(self.group, 0, 0, self.call)
 
-    def record(self, kind: str) -> None:
-        if job.observed:
-            log_round(self.group, self.call, kind)
+    def record(self, kind: Name) -> cython.int:
+        return log_round(self.group, self.call, kind) if job.observed else 0

@@ -172,10 +172,6 @@ def restride(span: pointer[Span], stride: Size, block: Size, blocks: Size, call:
     return 0
 
 
-def allocation(operand: Any, call: str) -> tuple[Any, int, int]:
-    """The live block that an array is a view of, and the offset and size of the view."""
+def check_symmetric(operand: Any, call: str) -> None:
     span = declare(Span)
-    block: Block = block_of(symmetric(operand, address(span), False, call, "the array"))
-    if block is None:
-        raise usage_error(call, "the array has lost track of its allocation; pass the one that was allocated")
-    return block, spans.extent(address(span)).low - block.data + block.offset, span.count * span.itemsize
+    symmetric(operand, address(span), False, call, "the array")

@@ -10,6 +10,8 @@ cdef class TeamRef:
     cdef void point_at(self, int handle) noexcept
     cdef Group* group(self) noexcept
 
+cdef int open_team(int handle, object layout, uint64_t epoch) except -1
+cdef uint64_t close_team(int handle) noexcept
 cpdef restart_team(int handle, uint64_t epoch)
 cdef Group* group_of(object team, Name call) except NULL
 cdef Group* group_at(Size handle) noexcept nogil

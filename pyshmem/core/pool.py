@@ -61,7 +61,7 @@ def attach(mail_address: uintptr_t, node: Sequence[int]) -> None:
     place_in_node = places
 
 
-def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
+def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> cython.int:
     """Put a team that this PE belongs to in a free slot. ``epoch`` is above any that its members used there."""
     group: pointer[Group] = groups + handle
     size: cython.int = layout.size
@@ -70,7 +70,8 @@ def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
     restart_team(handle, epoch)
     # One block holds the mailbox table, the members, and the post that goes to other nodes.
     table_bytes: Size = (2 * size * sizeof(Mailbox) + size * sizeof(cython.int) + 15) // 16 * 16
-    members = layout.pes
+    members: tuple[int, ...] = layout.pes
+    pe: cython.int
     for pe in members:
         group.remote |= place_in_node[pe] < 0
     memory = realloc(group.mailboxes, table_bytes + (sizeof(Head) + BODY_BYTES if group.remote else 0))
@@ -103,9 +104,10 @@ def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> None:
         record: pointer[TeamRecord] = records + handle
         record.mype, record.size, record.team_idx = group.me, size, handle
         record.start, record.stride = layout.start, layout.stride
+    return 0
 
 
-def close_team(handle: cython.int) -> int:
+def close_team(handle: cython.int) -> uint64_t:
     """Free a slot, and give the last epoch that this PE posted there."""
     groups[handle].live = False
     layouts[handle] = None

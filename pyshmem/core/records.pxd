@@ -1,6 +1,6 @@
 # The plain structures that the core passes around.
 from cpython.ref cimport PyObject
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
 
 # The name of an API call, for messages. From a kernel it ends in " (file:line)".
 ctypedef const char* Name
@@ -23,6 +23,7 @@ cdef struct Job:
     bint started
     bint ready      # started, and no alarm waits to be raised
     bint routed     # there is a route: an event log, delayed delivery or a network
+    bint tended     # a route holds operations back or serves peers, so a waiter must keep calling it
     bint spanning   # the job has several nodes
     bint observed
     bint crowded    # this node's PEs outnumber its cores
@@ -147,6 +148,16 @@ cdef struct Group:
     uint64_t familiar[FAMILIAR]  # signatures
     Size remembered  # how many have ever been put there
     int withdrawn    # the kind of the messages that this member sent before it saw a mismatch, or 0
+
+# What a member brings to a split. Its abandoned slots follow, and then the bitmap of its used ones.
+cdef struct Offer:
+    uint64_t last_epoch
+    int64_t color
+    int64_t key
+    uint16_t has_color
+    uint16_t aside_below  # the member has set aside its free slots below this one
+    uint16_t n_abandoned
+    uint16_t used_bytes
 
 # A team as the device API shows it.
 cdef struct TeamRecord:

@@ -71,14 +71,6 @@ class Region:
     def strides(self) -> tuple[int, ...]:
         return tuple([self.span.strides[axis] for axis in range(self.span.ndim)]) or (self.span.itemsize,)
 
-    def at(self, pe: cython.int) -> Region:
-        """The same place in the heap of ``pe``, which must be on this node."""
-        if not 0 <= pe < job.n_pes or job.heaps[pe] == NULL:
-            raise LookupError(f"PE {pe} is not on this node")
-        moved: Region = region(address(self.span))
-        moved.span.data += job.heaps[pe] - job.heap
-        return moved
-
     def memory(self) -> memoryview:
         """The bytes of a contiguous region, in place. The view does not keep them alive."""
         if self.span.ndim:

@@ -9,6 +9,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+import cython  # noqa: F401 (compiled, so that the recorder can be)
+
 from pyshmem.core.lock import MpiLock
 
 if TYPE_CHECKING:

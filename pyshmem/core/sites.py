@@ -1,25 +1,35 @@
 """Which line of the user's program a call came from."""
 
+from __future__ import annotations
+
 import linecache
-import sys
-import threading
 from types import FrameType
+from typing import Any
+
+import cython
+from cython import NULL, cast, declare, p_void
+from cython.cimports.pyshmem.core.system import PyEval_GetFrame, PyFrame_GetLasti, PyThreadState_GetDict
+
+# Finding a line takes as long as the rest of a traced call. So recent places are kept: code, instruction and site.
+places = declare(list, [(None, -1, None)] * 509)
+
+# In the interpreter's own dictionary for each thread, which is several times faster than a threading.local.
+CALL = declare(str, "pyshmem call")
 
 
-class _Current(threading.local):
-    call = ""
-
-
-_current = _Current()
-
-
-def enter(call: str) -> None:
+def enter(call: str) -> Any:
     """Note the call that this thread is in. A kernel has no frame, so its calls are named ``put (file:line)``."""
-    _current.call = call
+    cast(dict, PyThreadState_GetDict())[CALL] = call
+
+
+@cython.cfunc
+def entered() -> str:
+    return cast(dict, PyThreadState_GetDict()).get(CALL, "")
 
 
 def current_call() -> str:
-    return _current.call.partition(" ")[0]
+    call = entered()
+    return call.partition(" ")[0] if call and call[-1] == ")" else call
 
 
 def is_own(frame: FrameType) -> bool:
@@ -36,21 +46,37 @@ def user_frame(frame: FrameType) -> FrameType:
 
 def caller() -> tuple[str, int]:
     """The file and line of the call in progress."""
-    if _current.call.endswith(")"):
-        file, _, line = _current.call.partition(" (")[2][:-1].rpartition(":")
+    call = entered()
+    if call and call[-1] == ")":
+        file, _, line = call.partition(" (")[2][:-1].rpartition(":")
         return file, int(line)
     return python_line()
 
 
 def python_line() -> tuple[str, int]:
     """Where the program's Python code is. Outside a call, ``caller`` may still give a line of the last kernel."""
-    frame = user_frame(sys._getframe())
-    return frame.f_code.co_filename, frame.f_lineno
+    innermost = PyEval_GetFrame()
+    # As in a call that atexit makes.
+    if innermost == NULL:
+        return "", 0
+    code = cast(object, innermost).f_code
+    instruction: cython.int = PyFrame_GetLasti(innermost)
+    slot: cython.size_t = (cast(cython.size_t, cast(p_void, code)) + instruction) % len(places)
+    place: tuple = places[slot]
+    if place[0] is code and cast(cython.int, place[1]) == instruction:
+        return place[2]
+    frame = user_frame(cast(object, innermost))
+    site = frame.f_code.co_filename, frame.f_lineno
+    if frame is cast(object, innermost):
+        places[slot] = code, instruction, site
+    return site
 
 
 def variables() -> dict[str, object]:
     """What the program's current function can see, its own variables first."""
-    frame = user_frame(sys._getframe())
+    if PyEval_GetFrame() == NULL:
+        return {}
+    frame = user_frame(cast(object, PyEval_GetFrame()))
     return {**frame.f_locals, **frame.f_globals, **frame.f_locals}
 
 

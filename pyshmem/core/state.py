@@ -9,9 +9,9 @@ import cython
 from cython import NULL, cast, sizeof
 from cython.cimports.libc.stdint import uintptr_t
 from cython.cimports.libc.stdlib import realloc
+from cython.cimports.pyshmem.core import sites
 from cython.cimports.pyshmem.core.records import Job, Name
 
-from pyshmem.core import sites
 from pyshmem.errors import UsageError
 
 job = cython.declare(Job)
@@ -48,6 +48,7 @@ def connect(first: Any, last: Any, event_log: Any) -> None:
     intercepted: cython.bint = first is not last
     job.routed = intercepted or job.spanning
     job.observed = event_log is not None
+    job.tended = job.spanning or (first.onward if job.observed else first) is not last
     for peer in range(job.n_pes):
         job.direct[peer] = NULL if intercepted else job.heaps[peer]
     job.started = job.ready = True
@@ -55,7 +56,7 @@ def connect(first: Any, last: Any, event_log: Any) -> None:
 
 def detach() -> None:
     global route, transport, observer
-    job.started = job.ready = job.routed = job.observed = False
+    job.started = job.ready = job.routed = job.tended = job.observed = False
     route = transport = observer = None
 
 

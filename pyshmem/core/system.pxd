@@ -32,6 +32,11 @@ cdef extern from "Python.h" nogil:
     int PyGILState_Check()
     PyThreadState* PyEval_SaveThread()
     void PyEval_RestoreThread(PyThreadState* state)
+    ctypedef struct PyFrameObject:
+        pass
+    PyFrameObject* PyEval_GetFrame()
+    int PyFrame_GetLasti(PyFrameObject* frame)
+    void* PyThreadState_GetDict()
     int Py_AtExit(void (*handler)() noexcept nogil)
 
 cdef extern from "<pthread.h>" nogil:

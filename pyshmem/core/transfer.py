@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import cython
-from cython import NULL, address, cast, p_char, pointer
+from cython import NULL, cast, p_char, pointer
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.stdlib import free, malloc
-from cython.cimports.pyshmem.core import spans, state
-from cython.cimports.pyshmem.core.atomics import Amo, amo_of, perform
+from cython.cimports.pyshmem.core import sites, spans, state
+from cython.cimports.pyshmem.core.atomics import amo_of, perform
 from cython.cimports.pyshmem.core.records import (
     GET,
     PUT,
@@ -21,13 +19,10 @@ from cython.cimports.pyshmem.core.records import (
     Size,
     Span,
 )
-from cython.cimports.pyshmem.core.regions import Region, outlives_call, region
+from cython.cimports.pyshmem.core.regions import outlives_call, region
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import RELEASE, SEQ_CST, thread_fence
 from cython.cimports.pyshmem.core.wait import ring
-
-from pyshmem.core import sites
-from pyshmem.core.route import Route
 
 
 def out_of_memory() -> cython.int:
@@ -129,37 +124,3 @@ def quiet(ctx: int64_t, call: Name) -> cython.int:
         route_order(ctx, True, call)
     thread_fence(SEQ_CST)
     return 0
-
-
-class Direct(Route):
-    """The transport within a node: everything is done by the time that the call returns."""
-
-    def __init__(self) -> None:
-        pass
-
-    def put(self, ctx: int, pe: cython.int, remote: Region, local: Region, nbi: bool) -> None:
-        there: Region = remote.at(pe)
-        move(address(there.span), there.span.data, address(local.span), local.span.data)
-        ring(cast(pointer[uint32_t], job.heaps[pe]))
-
-    def get(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
-        there: Region = remote.at(pe)
-        move(address(local.span), local.span.data, address(there.span), there.span.data)
-
-    def atomic(self, ctx: int, pe: int, amo: Amo) -> int:
-        return amo.apply(pe)
-
-    def put_signal(self, ctx: int, pe: int, remote: Region, local: Region, signal: Amo, nbi: bool) -> None:
-        self.put(ctx, pe, remote, local, nbi)
-        signal.apply(pe)
-
-    def fence(self, ctx: int) -> None:
-        thread_fence(RELEASE)
-
-    def quiet(self, ctx: int, pes: Sequence[int] | None) -> None:
-        thread_fence(SEQ_CST)
-
-    def idle(self) -> None:
-        pass
-
-    drain = reset = close = idle

@@ -10,6 +10,7 @@ cdef class Block:
     cdef readonly bint live
     cdef object mapping
     cdef void mark(self, bint live) noexcept
+    cdef object view(self, tuple shape, object dtype, bint fortran)
 
 cdef uint64_t bits_between(Size word, Size first, Size last) noexcept nogil
 cdef bint allocated(char* low, char* high) noexcept nogil

@@ -10,14 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 import numpy as np
-from cython import address, cast, declare, p_char, pointer
+from cython import NULL, address, cast, declare, p_char, pointer
+from cython.cimports import numpy as cnp
 from cython.cimports.cpython.buffer import PyBuffer_FillInfo
+from cython.cimports.cpython.ref import Py_INCREF
 from cython.cimports.libc.stdint import uint64_t, uintptr_t
-from cython.cimports.libc.string import memset
-from cython.cimports.pyshmem.core.records import GRANULE_BITS, Name, Size
+from cython.cimports.pyshmem.core.records import GRANULE_BITS, MAX_DIMS, Name, Size
+from cython.cimports.pyshmem.core.regions import PyArray_NewFromDescr
 from cython.cimports.pyshmem.core.state import job, refusal
 
 from pyshmem.core.regions import locate
+
+cnp.import_array()
 
 GRANULE = 1 << GRANULE_BITS
 
@@ -57,12 +61,17 @@ class Block:
         bits = bits_between(first // 64, first, first)
         starts[first // 64] = starts[first // 64] | bits if live else starts[first // 64] & ~bits
 
-    def view(self, shape: Any, dtype: Any, order: Any = "C") -> Any:
+    def view(self, shape: tuple, dtype: Any, fortran: cython.bint) -> Any:
         """An array over the block's first bytes."""
-        return np.ndarray(shape, dtype, cast(object, self), order=order)
-
-    def clear(self, first: Size, end: Size) -> None:
-        memset(self.data + first, 0, end - first)
+        lengths = declare(cnp.npy_intp[MAX_DIMS])
+        for axis in range(len(shape)):
+            lengths[axis] = shape[axis]
+        flags: cython.int = cnp.NPY_ARRAY_WRITEABLE | (cnp.NPY_ARRAY_F_CONTIGUOUS if fortran else 0)
+        # NumPy takes over a reference to the dtype.
+        Py_INCREF(dtype)
+        array = PyArray_NewFromDescr(cnp.ndarray, dtype, len(shape), lengths, NULL, self.data, flags, NULL)
+        cnp.set_array_base(array, self)
+        return array
 
     def __getbuffer__(self, view: pointer[cython.Py_buffer], flags: cython.int) -> None:
         PyBuffer_FillInfo(view, self, self.data, self.nbytes, False, flags)

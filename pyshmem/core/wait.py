@@ -13,12 +13,10 @@ import cython
 from cython import NULL, address, cast, declare, p_void, pointer
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.posix.time import CLOCK_MONOTONIC, clock_gettime, timespec
-from cython.cimports.pyshmem.core import state, system
+from cython.cimports.pyshmem.core import sites, state, system
 from cython.cimports.pyshmem.core.records import Describe, Name, Ready, Unchecked, Waiter
 from cython.cimports.pyshmem.core.spans import release_gil, restore_gil
 from cython.cimports.pyshmem.core.state import job
-
-from pyshmem.core import sites
 
 MOST_SPINS = declare(cython.int, 2000)
 FEWEST_SPINS = declare(cython.int, 100)
@@ -103,7 +101,7 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
     if waiter.since == 0:
         waiter.since = start
     while time - start < duration:
-        if job.routed:
+        if job.tended:
             idle()
         if waiter.ready(waiter.subject):
             return 1
@@ -150,7 +148,7 @@ def hand_over(waiter: pointer[Waiter]) -> cython.int:
 def wait(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32_t], call: Name) -> cython.int:
     """Return once ``ready(subject)`` is true. It is not asked again after that."""
     global spins
-    for spin in range(1 if job.crowded or job.routed else spins):
+    for spin in range(1 if job.crowded or job.tended else spins):
         if ready(subject):
             spins = MOST_SPINS if spin else spins
             return 0
@@ -175,7 +173,7 @@ def drain() -> cython.int:
 
 def wait_for_word(ready: Ready, describe: Describe, subject: p_void, bell: pointer[uint32_t], call: Name) -> cython.int:
     """As ``wait``, for something that another PE may write only once it has what this PE sent."""
-    if job.routed:
+    if job.tended:
         if ready(subject):
             return 0
         drain()
@@ -184,7 +182,7 @@ def wait_for_word(ready: Ready, describe: Describe, subject: p_void, bell: point
 
 def poll_failed() -> cython.int:
     """Called when a test finds nothing, since the caller is likely to be in a loop."""
-    if job.routed:
+    if job.tended:
         drain()
         idle()
     if job.crowded:

@@ -93,7 +93,8 @@ def report(watch: pointer[Watch], call: Name) -> cython.int:
             operand = as_int(watch, watch.operands[index * watch.operand_step])
             value = as_int(watch, watch.seen if watch.words.count == 1 else value_at(watch, index))
             offset: Size = item(watch.words, index) - job.heap
-            words.append(Sighting(offset, watch.words.itemsize, watch.is_signed, SYMBOLS[watch.cmp], operand, value))
+            facts = offset, watch.words.itemsize, watch.is_signed, SYMBOLS[watch.cmp], operand, value
+            words.append(tuple.__new__(Sighting, facts))
     state.observer.sighted(state.announce(call), words)
     return 0
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from bisect import bisect_left, insort
+from typing import TYPE_CHECKING
 
 import cython
 from cython.cimports.pyshmem.core.records import Size
@@ -18,16 +19,13 @@ def rounded(nbytes: Size) -> Size:
     return (max(nbytes, 1) + GRANULE - 1) // GRANULE * GRANULE
 
 
-@cython.final
-@cython.cclass
 class Allocator:
-    free = cython.declare(Size, visibility="readonly")
-    sizes: list[int]
-    """The distinct sizes of the gaps, in order."""
-    starts: dict[int, list[int]]
-    """By size, in order. The last is used first, as that moves none of the others."""
-    end_of: dict[int, int]
-    start_of: dict[int, int]
+    if TYPE_CHECKING:
+        free: int
+        sizes: list[int]
+        starts: dict[int, list[int]]
+        end_of: dict[int, int]
+        start_of: dict[int, int]
 
     def __init__(self, start: Size, size: Size) -> None:
         self.sizes, self.starts, self.end_of, self.start_of = [], {}, {}, {}
@@ -37,18 +35,18 @@ class Allocator:
     def largest(self) -> int:
         return self.sizes[-1] if self.sizes else 0
 
-    @cython.cfunc
-    def add(self, start: Size, end: Size) -> cython.void:
+    def add(self, start: Size, end: Size) -> cython.int:
         if start < end:
-            if end - start in self.starts:
-                insort(self.starts[end - start], start)
+            low, high, size = cython.cast(object, start), cython.cast(object, end), cython.cast(object, end - start)
+            if (alike := self.starts.get(size)) is None:
+                self.starts[size] = [low]
+                insort(self.sizes, size)
             else:
-                self.starts[end - start] = [start]
-                insort(self.sizes, end - start)
-            self.end_of[start], self.start_of[end] = end, start
+                insort(alike, low)
+            self.end_of[low], self.start_of[high] = high, low
             self.free += end - start
+        return 0
 
-    @cython.cfunc
     def remove(self, start: Size) -> Size:
         end: Size = self.end_of.pop(start)
         del self.start_of[end]
@@ -60,29 +58,32 @@ class Allocator:
         self.free -= end - start
         return end
 
-    @cython.cfunc
-    def carve(self, start: Size, offset: Size, nbytes: Size) -> cython.void:
+    def carve(self, start: Size, offset: Size, nbytes: Size) -> cython.int:
         """Take a block out of the gap that begins at ``start``."""
         end: Size = self.remove(start)
         self.add(start, offset)
-        self.add(offset + rounded(nbytes), end)
+        return self.add(offset + rounded(nbytes), end)
 
-    def take(self, nbytes: Size, align: Size) -> int | None:
-        """The offset of a new block, or None if there is no room."""
+    def take(self, nbytes: Size, align: Size) -> Size:
+        """The offset of a new block, or -1 if there is no room."""
         if nbytes > self.free:
-            return None
+            return -1
         # Rather than try many misaligned gaps, take one that is sure to do; search only if there is none.
-        for least in (rounded(nbytes) + max(align - GRANULE, 0), rounded(nbytes)):
-            for position in range(bisect_left(self.sizes, least), len(self.sizes)):
+        for is_sure in (True, False):
+            least: Size = rounded(nbytes) + (max(align - GRANULE, 0) if is_sure else 0)
+            first: Size = bisect_left(self.sizes, least)
+            for position in range(first, len(self.sizes)):
                 size: Size = self.sizes[position]
-                for start in reversed(self.starts[size]):
+                alike: list = self.starts[size]
+                start: Size
+                for start in reversed(alike):
                     offset: Size = (start + align - 1) // align * align
                     if offset + rounded(nbytes) <= start + size:
                         self.carve(start, offset, nbytes)
                         return offset
-        return None
+        return -1
 
-    def give(self, offset: Size, nbytes: Size) -> int:
+    def give(self, offset: Size, nbytes: Size) -> Size:
         """Gives the start of the gap that the block becomes part of."""
         start: Size = self.start_of.get(offset, offset)
         end: Size = offset + rounded(nbytes)
@@ -91,13 +92,13 @@ class Allocator:
         self.add(start, self.remove(end) if end in self.end_of else end)
         return start
 
-    def resize(self, offset: Size, old: Size, new: Size, align: Size) -> int | None:
+    def resize(self, offset: Size, old: Size, wanted: Size, align: Size) -> Size:
         """The block's new offset, which is the old one if that can be; it may overlap the old block."""
         start: Size = self.give(offset, old)
-        if new <= self.end_of[start] - offset:
-            self.carve(start, offset, new)
+        if wanted <= self.end_of[start] - offset:
+            self.carve(start, offset, wanted)
             return offset
-        moved = self.take(new, align)
-        if moved is None:
+        moved = self.take(wanted, align)
+        if moved < 0:
             self.carve(start, offset, old)
         return moved

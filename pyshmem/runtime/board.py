@@ -56,7 +56,8 @@ NOTICE = Note(ACCOUNT.offset + ACCOUNT.room, RESERVED - ACCOUNT.offset - ACCOUNT
 class Board:
     def __init__(self, mapping: Any, transport: Route, pe: int, n_pes: int) -> None:
         self.transport, self.pe, self.n_pes = transport, pe, n_pes
-        self.memory: NDArray[np.uint8] = Block(mapping, 0, RESERVED).view(RESERVED, np.uint8)
+        block: Any = Block(mapping, 0, RESERVED)
+        self.memory: NDArray[np.uint8] = np.frombuffer(block, np.uint8)
 
     def read(self, word: int, pe: int | None = None) -> int:
         return self.transport.atomic(CONTEXT, self.pe if pe is None else pe, Amo("fetch", word))

@@ -25,10 +25,11 @@ from typing import Any, NoReturn
 from pyshmem.core import sites
 from pyshmem.core.status import fail_at_exit
 from pyshmem.errors import MismatchError, PeerFailedError, RaceError, ShmemError
-from pyshmem.runtime import alarm, lifecycle, mpi
+from pyshmem.runtime import alarm, mpi
 from pyshmem.runtime.alarm import Notice
 from pyshmem.runtime.monitor import HURRY
 from pyshmem.runtime.roll_call import roll_call
+from pyshmem.runtime.session import Session
 
 INTERRUPTED = 130
 # Gives a PE whose own call was refused the time to report that, as it is the cause of the others' MismatchError.
@@ -46,17 +47,15 @@ def failure_notice(pe: int, error: BaseException) -> Notice:
     return Notice(PeerFailedError, f"PE {pe} failed with {summary}{place}")
 
 
-def global_exit(status: int) -> NoReturn:
-    running = lifecycle.session("global_exit")
+def global_exit(running: Session, status: int) -> NoReturn:
     alarm.flush_output()
     running.alarm.sound(Notice(SystemExit, "", status=status))
     running.alarm.end(status)
     raise SystemExit(status)
 
 
-def fail(error: BaseException) -> int:
+def fail(running: Session, error: BaseException) -> int:
     """End the running job because of an uncaught exception. Gives the status that this PE should exit with."""
-    running = lifecycle.session("exit")
     running.failure = error
     if isinstance(error, MismatchError):
         time.sleep(MISMATCH_YIELDS_FOR)
@@ -67,7 +66,7 @@ def fail(error: BaseException) -> int:
 
 def hurry(number: int, frame: FrameType | None) -> None:
     """The monitor's signal that the job has ended, to a main thread that has not noticed."""
-    running = lifecycle.current
+    running = Session.current
     if running is not None and not running.leaving and running.failure is None:
         raise SystemExit(running.monitor.exit_status)
 
@@ -108,13 +107,13 @@ class Exits:
     def exit_at_once(self, status: int) -> NoReturn:
         """``os._exit``. After one with status 0, MPICH's launcher would kill the other PEs and report success."""
         on_main_thread = threading.current_thread() is threading.main_thread()
-        if status == 0 and lifecycle.current is not None and os.getpid() == self.process and on_main_thread:
+        if status == 0 and Session.current is not None and os.getpid() == self.process and on_main_thread:
             status = self.finalize("has exited", sites.python_line())
             mpi.module().Finalize()
         self.hard_exit(status)
 
     def uncaught(self, kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-        running = lifecycle.current
+        running = Session.current
         if error is self.common_error and mpi.launcher_rank():
             let_first_pe_speak()
             raise SystemExit(1)
@@ -124,10 +123,10 @@ class Exits:
             running.failure = error
             self.previous_hook(kind, alarm.without_own_frames(error), trace)
         else:
-            raise SystemExit(fail(error))
+            raise SystemExit(fail(running, error))
 
     def leave(self) -> None:
-        running = lifecycle.current
+        running = Session.current
         if running is None or os.getpid() != self.process:
             return
         status, site = (0, ("", 0)) if returned(self.main_frame) else self.last_exit
@@ -146,14 +145,14 @@ class Exits:
         """Gives the job's status."""
         alarm.flush_output()
         status = races = None
-        while (running := lifecycle.current) is not None:
+        while (running := Session.current) is not None:
             try:
-                status, races = lifecycle.stop(doing, site)
+                status, races = running.stop(doing, site)
             except MismatchError:
                 # The others were between tests. They have been told, and will come here next.
                 continue
             except KeyboardInterrupt as error:
-                running.kill(fail(error))
+                running.kill(fail(running, error))
             report_races(races)
         return status or int(races is not None)
 

@@ -2,38 +2,38 @@
 
 from __future__ import annotations
 
-import functools
-import math
+import contextlib
 import mmap
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import cython
 import numpy as np
+from cython import address, cast, declare
+from cython.cimports import numpy as cnp
+from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memmove, memset
+from cython.cimports.pyshmem.core import operands, spans
+from cython.cimports.pyshmem.core.exchange import Meeting, checksum, mix
+from cython.cimports.pyshmem.core.records import Size, Span
+from cython.cimports.pyshmem.core.translate import Block
+from cython.cimports.pyshmem.runtime.allocator import Allocator
+from cython.cimports.pyshmem.runtime.requests import Request, request
 from numpy.typing import NDArray
 
-from pyshmem.core import operands
-from pyshmem.core.exchange import Meeting
 from pyshmem.core.observer import Observer
+from pyshmem.core.pool import WORLD_HANDLE
 from pyshmem.core.state import usage_error
-from pyshmem.core.translate import Block
 from pyshmem.errors import HeapExhaustedError
-from pyshmem.runtime.allocator import Allocator
 from pyshmem.runtime.node import RESERVED, Node
 from pyshmem.runtime.settings import format_size
 
+cnp.import_array()
+
 # A smaller block keeps its pages when freed, as faulting them in again would cost more than they are worth.
-WORTH_RETURNING = 32 << 20
-
-dtype_name = functools.lru_cache(256)(str)
-
-
-class Request:
-    """What all PEs must agree on."""
-
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any], order: str, align: int) -> None:
-        self.shape, self.dtype, self.order, self.align = shape, dtype, order, align
-        self.nbytes = math.prod(shape) * dtype.itemsize
-        self.text = f"shape={shape}, dtype={dtype_name(dtype)}, order={order}, align={align}"
+WORTH_RETURNING = declare(Size, 32 << 20)
+ALLOCATE = declare(uint64_t, checksum("allocate"))
+FREE = declare(uint64_t, checksum("free"))
 
 
 class HeapInfo(NamedTuple):
@@ -46,116 +46,180 @@ class HeapInfo(NamedTuple):
     allocations: int
 
 
+@cython.final
+@cython.cclass
+class Leaving:
+    """The facts of a free, or of the first half of a resize."""
+
+    block: Block
+    wanted: Request
+
+    def __str__(self) -> str:
+        change = "" if self.wanted is None else f", to {self.wanted}"
+        return f"the array at heap offset {self.block.offset}, of {self.block.nbytes} bytes{change}"
+
+
+@cython.final
+@cython.cclass
 class Heap:
+    node: Any
+    pe: Any
+    observer: Any
+    expose: Any
+    allocator: Allocator
+    blocks = declare(dict, visibility="readonly")
+    """The live blocks, and the request of each."""
+    untouched: Size
+    """Nothing from here up has ever been allocated, so it reads as zeros and takes no memory."""
+
     def __init__(self, node: Node, pe: int, observer: Observer | None, expose: Callable[[int], None] | None) -> None:
         """``expose`` is the network's collective call that opens this many bytes of the heap to other nodes."""
         self.node, self.pe, self.observer, self.expose = node, pe, observer, expose
-        self.address = node.heaps[pe]
         self.allocator = Allocator(RESERVED, node.capacity)
-        self.blocks: dict[Block, Request] = {}
-        # Nothing from here up has ever been allocated, so it reads as zeros and takes no memory.
-        self.untouched = RESERVED
+        self.blocks, self.untouched = {}, RESERVED
 
     def info(self) -> HeapInfo:
         size, free = self.node.capacity, self.allocator.free
         return HeapInfo(size, size - free, free, self.allocator.largest, len(self.blocks))
 
-    def exhausted(self, call: str, request: Request) -> Exception:
+    def exhausted(self, call: str, wanted: Request) -> Exception:
         capacity, asked = self.node.capacity, self.node.settings.heap_size
         remedy = "raise SHMEM_SYMMETRIC_SIZE"
         if capacity != asked:
             remedy = "run fewer PEs (SHMEM_SYMMETRIC_SIZE cannot go past a PE's share of the machine's memory)"
         return usage_error(
             call,
-            f"no room for {format_size(request.nbytes)} ({request.text}); the {format_size(capacity)} heap has "
+            f"no room for {format_size(wanted.nbytes)} ({wanted}); the {format_size(capacity)} heap has "
             f"{format_size(self.allocator.free)} free, at most {format_size(self.allocator.largest)} in one piece. "
             f"Free some arrays, or {remedy}",
             HeapExhaustedError,
         )
 
-    def open(self, offset: int, request: Request) -> tuple[Block, NDArray[Any]]:
-        block = Block(self.node.mapping, offset, request.nbytes)
-        self.blocks[block] = request
-        return block, block.view(request.shape, request.dtype, request.order)
+    @cython.cfunc
+    def open(self, offset: Size, wanted: Request, first_zero: Size) -> Block:
+        """A block that has zeros from its byte ``first_zero`` on."""
+        block: Block = Block(self.node.mapping, offset, wanted.nbytes)
+        self.blocks[block] = wanted
+        dirty: Size = min(self.untouched - offset, block.nbytes)
+        if dirty > first_zero:
+            memset(block.data + first_zero, 0, dirty - first_zero)
+        self.untouched = max(self.untouched, offset + block.nbytes)
+        return block
 
-    def zero(self, block: Block, first: int) -> None:
-        if (dirty := min(self.untouched - block.offset, block.nbytes)) > first:
-            block.clear(first, dirty)
-
-    def publish(self, meeting: Meeting, block: Block, array: NDArray[Any]) -> NDArray[Any]:
-        """The round after which the peers may use a block that holds its first values."""
-        if self.observer:
+    @cython.cfunc
+    def publish(self, meeting: Meeting, block: Block, wanted: Request, values: Any) -> Any:
+        """Store a block's first values, and make the round after which the peers may use it."""
+        array = block.view(wanted.shape, wanted.dtype, wanted.order == "F")
+        if values is not None:
+            np.copyto(array, values, "unsafe")
+        meeting.quiet()
+        if self.observer is not None:
             self.observer.allocated(block, array)
-        meeting.agree("allocate", self.blocks[block].text)
-        if self.expose:
+        meeting.confirm(mix(ALLOCATE, wanted.signature), wanted, 0)
+        if self.expose is not None:
             self.expose(block.offset + block.nbytes)
         meeting.record("allocate")
-        return self.observer.watch(array, self.pe) if self.observer else array
+        return self.watched(array)
 
-    def allocate(self, meeting: Meeting, call: str, request: Request, values: Any, clear: bool) -> NDArray[Any]:
+    @cython.ccall
+    def watched(self, array: Any) -> Any:
+        return array if self.observer is None else self.observer.watch(array, self.pe)
+
+    @cython.ccall
+    def place(self, meeting: Meeting, wanted: Request, values: Any, clear: cython.bint) -> Any:
         """``values``, unless None, are broadcast into the new array."""
-        offset = self.allocator.take(request.nbytes, request.align)
-        if offset is None:
-            raise self.exhausted(call, request)
-        block, array = self.open(offset, request)
+        offset: Size = self.allocator.take(wanted.nbytes, wanted.align)
+        if offset < 0:
+            raise self.exhausted(meeting.call, wanted)
+        block = self.open(offset, wanted, 0 if clear else wanted.nbytes)
         try:
-            if clear:
-                self.zero(block, 0)
-            self.untouched = max(self.untouched, offset + block.nbytes)
-            if values is not None:
-                np.copyto(array, values, "unsafe")
-            meeting.quiet()
-            return self.publish(meeting, block, array)
+            return self.publish(meeting, block, wanted, values)
         except BaseException:
             self.discard(block)
             raise
 
+    def allocate(
+        self, call: str, shape: Any, dtype: Any, order: Any, align: Any, hints: Any, values: Any, clear: cython.bint
+    ) -> NDArray[Any]:
+        with Meeting(WORLD_HANDLE, call) as meeting:
+            return self.place(meeting, request(call, shape, dtype, order, align, hints), values, clear)
+
+    @cython.cfunc
     def whole_block(self, call: str, array: Any) -> Block:
-        block, offset, nbytes = operands.allocation(array, call)
-        if (offset, nbytes) != (block.offset, block.nbytes) and block.nbytes:
+        span = declare(Span)
+        block: Block = operands.block_of(operands.symmetric(array, address(span), False, call, "the array"))
+        if block is None:
+            raise usage_error(call, "the array has lost track of its allocation; pass the one that was allocated")
+        is_whole = spans.extent(address(span)).low == block.data and span.count * span.itemsize == block.nbytes
+        if block.nbytes and not is_whole:
             raise usage_error(call, "the array is only a part of its allocation; pass the whole array")
         return block
 
+    @cython.cfunc
     def close(self, block: Block) -> None:
-        block.retire()
+        block.mark(False)
         del self.blocks[block]
-        if self.observer:
+        if self.observer is not None:
             self.observer.freed(block)
 
+    @cython.ccall
     def discard(self, block: Block) -> None:
         """Free a block that no PE can still be using."""
         self.close(block)
         self.allocator.give(block.offset, block.nbytes)
         self.return_pages(block.offset, block.offset + block.nbytes)
 
-    def return_pages(self, start: int, end: int) -> None:
+    @cython.cfunc
+    def return_pages(self, start: Size, end: Size) -> None:
         # A network card may have pinned the pages, and would go on using the old ones.
-        if end - start >= WORTH_RETURNING and not self.expose:
-            first, last = -(-start // mmap.PAGESIZE) * mmap.PAGESIZE, end // mmap.PAGESIZE * mmap.PAGESIZE
-            self.node.mapping.release(self.address + first, last - first)
+        if end - start >= WORTH_RETURNING and self.expose is None:
+            page: Size = mmap.PAGESIZE
+            first, last = (start + page - 1) // page * page, end // page * page
+            self.node.mapping.release(self.node.heaps[self.pe] + first, last - first)
 
-    def leave(self, meeting: Meeting, block: Block, facts: str = "") -> None:
+    @cython.cfunc
+    def leave(self, meeting: Meeting, block: Block, wanted: Request | None) -> None:
         """The round after which no peer uses a block."""
         meeting.quiet()
-        meeting.agree("free", f"the array at heap offset {block.offset}, of {block.nbytes} bytes{facts}")
+        facts: Leaving = Leaving.__new__(Leaving)
+        facts.block, facts.wanted = block, wanted
+        signature: uint64_t = mix(mix(FREE, block.offset), block.nbytes)
+        meeting.confirm(signature if wanted is None else mix(signature, wanted.signature), facts, 0)
         meeting.record("free")
 
-    def free(self, meeting: Meeting, block: Block) -> None:
-        self.leave(meeting, block)
-        self.discard(block)
+    def free(self, call: str, array: Any) -> None:
+        with Meeting(WORLD_HANDLE, call) as meeting:
+            block = self.whole_block(call, array)
+            self.leave(meeting, block, None)
+            self.discard(block)
+        freeze(array)
 
-    def resize(self, meeting: Meeting, call: str, old: Block, request: Request) -> NDArray[Any]:
-        self.leave(meeting, old, f", to {request.text}")
-        offset = self.allocator.resize(old.offset, old.nbytes, request.nbytes, request.align)
-        if offset is None:
-            raise self.exhausted(call, request)
-        self.close(old)
-        block, array = self.open(offset, request)
-        kept = min(old.nbytes, block.nbytes)
-        if offset != old.offset:
-            block.view(kept, np.uint8).data[:] = old.view(kept, np.uint8).data
-        self.zero(block, kept)
-        self.untouched = max(self.untouched, offset + block.nbytes)
-        self.return_pages(old.offset, min(old.offset + old.nbytes, offset))
-        self.return_pages(max(old.offset, offset + block.nbytes), old.offset + old.nbytes)
-        return self.publish(meeting, block, array)
+    def resize(self, call: str, array: Any, shape: Any) -> NDArray[Any]:
+        with Meeting(WORLD_HANDLE, call) as meeting:
+            old: Block = self.whole_block(call, array)
+            before: Request = self.blocks[old]
+            wanted = request(call, shape, np.asarray(array).dtype, before.order, before.align, None)
+            self.leave(meeting, old, wanted)
+            offset: Size = self.allocator.resize(old.offset, old.nbytes, wanted.nbytes, wanted.align)
+            if offset < 0:
+                raise self.exhausted(call, wanted)
+            self.close(old)
+            kept: Size = min(old.nbytes, wanted.nbytes)
+            if offset != old.offset:
+                memmove(old.data + (offset - old.offset), old.data, kept)
+            block = self.open(offset, wanted, kept)
+            self.return_pages(old.offset, min(old.offset + old.nbytes, offset))
+            self.return_pages(max(old.offset, offset + block.nbytes), old.offset + old.nbytes)
+            resized = self.publish(meeting, block, wanted, None)
+        freeze(array)
+        return resized
+
+
+@cython.cfunc
+def freeze(array: Any) -> None:
+    """Make a later store through a freed array an error, rather than a change to whatever comes to live there."""
+    if isinstance(array, cnp.ndarray):
+        cnp.PyArray_CLEARFLAGS(cast(cnp.ndarray, array), cnp.NPY_ARRAY_WRITEABLE)
+    elif isinstance(array, memoryview):
+        with contextlib.suppress(BufferError):
+            array.release()

@@ -1,19 +1,18 @@
-"""When the runtime starts and stops."""
+"""When the runtime starts."""
 
 from __future__ import annotations
 
 import threading
 
 import pyshmem
-from pyshmem.core import sites, state
+from pyshmem.core import state
 from pyshmem.core.wait import LongWait
-from pyshmem.errors import RaceError, UsageError
-from pyshmem.runtime import mpi
+from pyshmem.errors import UsageError
+from pyshmem.runtime import exits, mpi
 from pyshmem.runtime.session import Session
 
 THREAD_LEVELS = ("single", "funneled", "serialized", "multiple")
 
-current: Session | None = None
 depth = 0
 """The explicit calls of ``init`` that no ``finalize`` has matched."""
 thread_level = len(THREAD_LEVELS) - 1
@@ -29,16 +28,14 @@ def default_thread_level() -> int:
 
 def start(level: int | None = None) -> Session:
     """Collective, unless the runtime is running already."""
-    global current, has_run, thread_level
-    from pyshmem.runtime import exits
-
+    global depth, has_run, thread_level
     with starting:
-        if current is None:
+        if Session.current is None:
             thread_level = default_thread_level() if level is None else level
             with exits.guarding():
-                current = Session(mpi.start())
-            has_run = True
-        return current
+                Session.current = Session(mpi.start())
+            depth, has_run = 0, True
+        return Session.current
 
 
 def enter(level: int | None = None) -> None:
@@ -50,8 +47,8 @@ def enter(level: int | None = None) -> None:
 
 def session(call: str) -> Session:
     """The running session. The program's first call starts one."""
-    if current is not None:
-        return current
+    if Session.current is not None:
+        return Session.current
     if has_run:
         raise UsageError(f"{call}: the runtime has been finalized; call shmem.init() to start it again")
     if not pyshmem.rc.initialize:
@@ -67,29 +64,11 @@ def gate(call: str) -> None:
 
 
 def supervise(pending: LongWait) -> None:
-    if current is not None:
-        current.monitor.supervise(pending)
+    if Session.current is not None:
+        Session.current.monitor.supervise(pending)
     else:
         while not pending.pause(1):
             pass
-
-
-def stop(doing: str, site: tuple[str, int]) -> tuple[int | None, RaceError | None]:
-    """Collective. Gives the job's exit status, if it has failed, and the races that were found."""
-    global current, depth
-    running = session("finalize")
-    running.leaving = True
-    sites.enter("finalize")
-    running.complete()
-    running.gather("finalize", doing, site)
-    status = running.alarm.ending
-    running.monitor.stop()
-    races = running.settle(running.failure)
-    # Across nodes a monitor's last look at a board must be served before the transport closes.
-    running.gather("finalize", doing, site)
-    running.close()
-    current, depth = None, 0
-    return status, races
 
 
 state.set_hooks(gate, supervise)

@@ -28,7 +28,7 @@ class Census(NamedTuple):
 
 
 def census() -> Census:
-    running = lifecycle.current
+    running = Session.current
     return Census(set(running.heap.blocks), set(running.teams.serials.items())) if running else Census(set(), set())
 
 

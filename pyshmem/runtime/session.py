@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import functools
 import time
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from pyshmem.core import pool, state, translate
+from pyshmem.core import pool, sites, state, translate
 from pyshmem.core.exchange import Meeting
 from pyshmem.core.observer import Observer
 from pyshmem.core.route import Route, mpi_lock
-from pyshmem.core.transfer import Direct
 from pyshmem.errors import RaceError, UsageError
 from pyshmem.runtime import node, waits
 from pyshmem.runtime.alarm import Alarm
@@ -18,6 +17,7 @@ from pyshmem.runtime.board import Board, Word
 from pyshmem.runtime.heap import Heap
 from pyshmem.runtime.monitor import Monitor
 from pyshmem.runtime.teams import TeamPool
+from pyshmem.transport.direct import Direct
 
 if TYPE_CHECKING:
     from pyshmem.check.recorder import Recorder
@@ -27,6 +27,8 @@ LAST_WORDS = 0.3
 
 
 class Session:
+    current: ClassVar[Session | None] = None
+
     def __init__(self, MPI: Any) -> None:
         self.comm = MPI.COMM_WORLD.Dup()
         self.pe, self.n_pes = self.comm.rank, self.comm.size
@@ -101,8 +103,7 @@ class Session:
         waits.parting.account = doing, site
         try:
             with Meeting(pool.CONTROL_HANDLE, call) as meeting:
-                meeting.agree(call, "", payload)
-                return meeting.payloads()
+                return meeting.gather(payload)
         finally:
             waits.parting.account = None
 
@@ -118,8 +119,17 @@ class Session:
         notice = self.alarm.listen()
         return self.observer.settle(self.comm, failure, notice.stuck if notice else {})
 
-    def close(self) -> None:
-        """Once all PEs have gathered and stopped their monitors."""
+    def stop(self, doing: str, site: tuple[str, int]) -> tuple[int | None, RaceError | None]:
+        """Collective. Gives the job's exit status, if it has failed, and the races that were found."""
+        self.leaving = True
+        sites.enter("finalize")
+        self.complete()
+        self.gather("finalize", doing, site)
+        status = self.alarm.ending
+        self.monitor.stop()
+        races = self.settle(self.failure)
+        # Across nodes a monitor's last look at a board must be served before the transport closes.
+        self.gather("finalize", doing, site)
         self.route.close()
         state.detach()
         self.teams.close_all()
@@ -127,3 +137,5 @@ class Session:
             block.retire()
         with mpi_lock:
             self.comm.Free()
+        Session.current = None
+        return status, races

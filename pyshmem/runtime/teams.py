@@ -1,63 +1,103 @@
-"""Give teams their slots in the pool. A team's slot is free on all its members, so its handle is the same on each."""
+"""Give teams their slots in the pool. A team's slot is free on all its members, so its handle is the same on each.
+
+Sets of slots are integers with a bit for each. Compiled code keeps the GIL between rounds, so threads need no lock.
+"""
 
 from __future__ import annotations
 
-import itertools
-import struct
-import threading
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
-from pyshmem.core import pool
-from pyshmem.core.exchange import Meeting
+import cython
+from cython import NULL, cast, declare, p_char, pointer, sizeof
+from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from cython.cimports.libc.stdint import int64_t, uint16_t, uint64_t
+from cython.cimports.libc.string import memcmp, memcpy
+from cython.cimports.pyshmem.core import pool
+from cython.cimports.pyshmem.core.exchange import Meeting, checksum, inbox, mix, outbox
+from cython.cimports.pyshmem.core.records import MAX_TEAMS, Offer, Size
+
 from pyshmem.core.observer import Observer
+from pyshmem.core.pool import CONTROL_HANDLE, SHARED_HANDLE, WORLD_HANDLE
 from pyshmem.core.route import Route
 from pyshmem.core.state import usage_error
-from pyshmem.teams import MAX_TEAMS, Layout
+from pyshmem.teams import Layout
 
-ALL_SLOTS = (1 << MAX_TEAMS) - 1
-# The colour, if there is one, and the key; the lengths of the two tables that follow.
-OFFER = struct.Struct("<?qqHH")
-MOST_ABANDONED = 32
-
-Plan = Callable[[Sequence["Offer"]], Sequence[Layout]]
+ONE = declare(object, 1)
+ALL_SLOTS = declare(object, (ONE << MAX_TEAMS) - 1)
+MOST_ABANDONED = declare(Size, 32)
+from_bytes = declare(object, int.from_bytes)
 
 
-class Offer(NamedTuple):
-    """What a member brings to a split."""
-
-    color: int | None
-    key: int
-    used: int
-    """A bit for each slot."""
-    abandoned: Sequence[int]
-
-    def pack(self) -> bytes:
-        used = self.used.to_bytes(-(-self.used.bit_length() // 8), "little")
-        head = OFFER.pack(self.color is not None, self.color or 0, self.key, len(used), len(self.abandoned))
-        return head + used + struct.pack(f"<{len(self.abandoned)}H", *self.abandoned)
-
-    @classmethod
-    def unpack(cls, packed: bytes) -> Offer:
-        has_color, color, key, length, count = OFFER.unpack_from(packed)
-        used = int.from_bytes(packed[OFFER.size : OFFER.size + length], "little")
-        abandoned = struct.unpack_from(f"<{count}H", packed, OFFER.size + length) if count else ()
-        return cls(color if has_color else None, key, used, abandoned)
+@cython.cfunc
+def lowest_free(used: Any, start: cython.int) -> Any:
+    """The bit of the first free slot from ``start`` on, wrapping round; 0 if there is none."""
+    if start:
+        return lowest_free(used | (ONE << start) - 1, 0) or lowest_free(used, 0)
+    return ~used & (used + 1) & ALL_SLOTS
 
 
-def lowest_free(used: int, start: int) -> int:
-    """The first free slot from ``start`` on, wrapping round; -1 if there is none."""
-    free = ALL_SLOTS & ~used
-    free = free >> start << start or free
-    return (free & -free).bit_length() - 1
+@cython.cfunc
+def offer_of(meeting: Meeting, member: cython.int) -> pointer[Offer]:
+    return cast(pointer[Offer], inbox(meeting.group, member))
+
+
+@cython.cfunc
+def abandoned_in(offer: pointer[Offer]) -> pointer[uint16_t]:
+    return cast(pointer[uint16_t], offer + 1)
+
+
+@cython.cfunc
+def bitmap_in(offer: pointer[Offer]) -> p_char:
+    return cast(p_char, abandoned_in(offer) + offer.n_abandoned)
+
+
+@cython.cfunc
+def used_by_members(meeting: Meeting) -> dict:
+    """By world number."""
+    used = {}
+    last: pointer[Offer] = NULL
+    for member in range(meeting.group.size):
+        offer = offer_of(meeting, member)
+        if (
+            not last
+            or last.used_bytes != offer.used_bytes
+            or memcmp(bitmap_in(last), bitmap_in(offer), last.used_bytes)
+        ):
+            slots = from_bytes(PyBytes_FromStringAndSize(bitmap_in(offer), offer.used_bytes))
+        used[meeting.group.members[member]], last = slots, offer
+    return used
+
+
+@cython.cfunc
+def abandoned_by_members(meeting: Meeting) -> set:
+    """Pairs of a PE and a handle."""
+    pairs = set()
+    for member in range(meeting.group.size):
+        offer = offer_of(meeting, member)
+        for position in range(offer.n_abandoned):
+            pairs.add((meeting.group.members[member], abandoned_in(offer)[position]))
+    return pairs
+
+
+@cython.cfunc
+def by_color(meeting: Meeting) -> Any:
+    colors, keys = [], []
+    for member in range(meeting.group.size):
+        offer = offer_of(meeting, member)
+        colors.append(offer.color if offer.has_color else None)
+        keys.append(offer.key)
+    return pool.layouts[meeting.group.handle].split(colors, keys).values()
 
 
 class TeamPool:
+    if TYPE_CHECKING:
+        made: int
+        last_epoch: int
+
     def __init__(self, pe: int, n_pes: int, node: Sequence[int], route: Route, observer: Observer | None) -> None:
         self.pe, self.route, self.observer = pe, route, observer
-        self.used = 1 << pool.WORLD_HANDLE | 1 << pool.SHARED_HANDLE
-        self.last_epoch = 0
-        self.claiming = threading.Lock()
+        self.used = 1 << WORLD_HANDLE | 1 << SHARED_HANDLE
         self.n_contexts: dict[int, int] = {}
         """The ``num_contexts`` that each team was configured with."""
         self.contexts: dict[int, set[int]] = {}
@@ -65,114 +105,147 @@ class TeamPool:
         self.abandoned: dict[int, Layout] = {}
         self.serials: dict[int, int] = {}
         """The teams that splits have made, each with its place in the order of creation."""
-        self.counter = itertools.count()
         world = Layout.world(n_pes)
-        pool.open_team(pool.WORLD_HANDLE, world, 0)
-        pool.open_team(pool.SHARED_HANDLE, Layout(node, n_pes), 0)
-        pool.open_team(pool.CONTROL_HANDLE, world, 0)
+        pool.open_team(WORLD_HANDLE, world, 0)
+        pool.open_team(SHARED_HANDLE, Layout(node, n_pes), 0)
+        pool.open_team(CONTROL_HANDLE, world, 0)
 
-    def split(self, meeting: Meeting, facts: str, plan: Plan, color: int | None = None, key: int = 0) -> list[int]:
-        """Make every team that ``plan`` gives, or none. Gives the handles of those that this PE is in."""
-        call, parent = meeting.call, meeting.handle
-        members = pool.layout_of(parent).pes
-        # Threads that split different parents at once may go for one slot. They then try again, further apart.
-        for attempt in itertools.count():
-            abandoned = list(self.abandoned)[:MOST_ABANDONED]
-            meeting.agree(call, facts, Offer(color, key, self.used, abandoned).pack())
-            offers = dict(zip(members, map(Offer.unpack, meeting.payloads()), strict=True))
-            used = {pe: offer.used for pe, offer in offers.items()}
-            if self.reclaim(meeting, offers):
-                continue
-            own = self.place(call, plan(list(offers.values())), used, attempt and (parent * 37 + attempt) % MAX_TEAMS)
-            if (epoch := self.claim(meeting, sum(1 << handle for handle in own))) is not None:
+    def split(self, meeting: Meeting, facts: str, layouts: list | None, color: Any, key: int64_t) -> list:
+        """Make all the teams or none; without ``layouts``, by colour. Gives the handles of those that this PE is in."""
+        parent: cython.int = meeting.group.handle
+        attempt: cython.int = 0
+        while True:
+            used = self.used
+            # With as many slots as a split can give it set aside, a PE seldom needs a second round to claim them.
+            aside = lowest_free(used, 0)
+            aside |= lowest_free(used | aside, 0)
+            self.used |= aside
+            try:
+                self.offer(meeting, facts, used, aside, color, key)
+                given_up = abandoned_by_members(meeting)
+                # Threads that split different parents at once may go for one slot. They then try again, further apart.
+                start: cython.int = (parent * 37 + attempt) % MAX_TEAMS if attempt else 0
+                if given_up:
+                    if self.reclaim(meeting, given_up):
+                        continue
+                    # That round took the offers' place in the mailboxes.
+                    self.offer(meeting, facts, used, aside, color, key)
+                own, slots, epoch = self.place(meeting, by_color(meeting) if layouts is None else layouts, start)
+            finally:
+                self.used ^= aside
+            if epoch is not None:
+                self.used |= slots
                 break
+            if (epoch := self.claim(meeting, slots)) is not None:
+                break
+            attempt += 1
         meeting.record("split")
-        for handle, layout in own.items():
+        for handle, layout in cast(dict, own).items():
             pool.open_team(handle, layout, epoch)
-            self.serials[handle] = next(self.counter)
-            if self.observer:
-                self.observer.team_created(call, parent, handle, layout)
+            self.serials[handle], self.made = self.made, self.made + 1
+            if self.observer is not None:
+                self.observer.team_created(meeting.call, parent, handle, layout)
         return list(own)
 
-    def place(self, call: str, layouts: Sequence[Layout], used: dict[int, int], start: int) -> dict[int, Layout]:
-        """Choose a slot for every new team, as each member of the parent does alike; give this PE's."""
-        own = {}
-        for layout in layouts:
-            taken = 0
-            for pe in layout.pes:
-                taken |= used[pe]
-            if (handle := lowest_free(taken, start)) < 0:
-                fullest = max(layout.pes, key=lambda pe: used[pe].bit_count())
-                raise usage_error(
-                    call,
-                    f"none of the team pool's {MAX_TEAMS} slots is free on every member of the new team "
-                    f"(PE {fullest} uses {used[fullest].bit_count()}); destroy teams that are no longer needed",
-                )
-            for pe in layout.pes:
-                used[pe] |= 1 << handle
-            if layout.number_of(self.pe) >= 0:
-                own[handle] = layout
-        return own
+    def offer(self, meeting: Meeting, facts: str, used: Any, aside: Any, color: Any, key: int64_t) -> cython.int:
+        abandoned: list = list(self.abandoned)[:MOST_ABANDONED] if self.abandoned else []
+        bitmap: bytes = used.to_bytes((cast(Size, used.bit_length()) + 7) // 8)
+        nbytes: Size = sizeof(Offer) + len(abandoned) * sizeof(uint16_t) + len(bitmap)
+        offer: pointer[Offer] = cast(pointer[Offer], outbox(meeting.group, nbytes))
+        offer[0] = Offer(
+            self.last_epoch, color or 0, key, color is not None, aside.bit_length(), len(abandoned), len(bitmap)
+        )
+        for position in range(len(abandoned)):
+            abandoned_in(offer)[position] = abandoned[position]
+        memcpy(bitmap_in(offer), PyBytes_AS_STRING(bitmap), len(bitmap))
+        return meeting.confirm(mix(checksum(meeting.call), checksum(facts)), facts, nbytes)
 
-    def claim(self, meeting: Meeting, slots: int) -> int | None:
+    def place(self, meeting: Meeting, layouts: Any, start: cython.int) -> tuple:
+        """Choose a slot for every new team, as each member of the parent does alike.
+
+        Gives this PE's teams by handle, and their slots. If every member had set its slots aside, it also gives the
+        last epoch of any team that lived in them.
+        """
+        used, own, slots = used_by_members(meeting), {}, cast(object, 0)
+        epoch: uint64_t = 0
+        aside_below: cython.int = MAX_TEAMS
+        for member in range(meeting.group.size):
+            offer = offer_of(meeting, member)
+            epoch, aside_below = max(epoch, offer.last_epoch), min(aside_below, offer.aside_below)
+        secured: cython.bint = True
+        for layout in layouts:
+            pes: tuple = layout.pes
+            taken = cast(object, 0)
+            for pe in pes:
+                taken |= used[pe]
+            if not (slot := lowest_free(taken, start)):
+                most, fullest = max([(used[pe].bit_count(), -pe) for pe in pes])
+                raise usage_error(
+                    meeting.call,
+                    f"none of the team pool's {MAX_TEAMS} slots is free on every member of the new team "
+                    f"(PE {-fullest} uses {most}); destroy teams that are no longer needed",
+                )
+            for pe in pes:
+                used[pe] |= slot
+            handle: cython.int = slot.bit_length() - 1
+            secured = secured and handle < aside_below
+            if self.pe in pes:
+                own[handle], slots = layout, slots | slot
+        return own, slots, epoch if secured else None
+
+    def claim(self, meeting: Meeting, slots: Any) -> Any:
         """Take these slots if every member can take its own. Gives the last epoch of any team that lived in them."""
-        with self.claiming:
-            claimed = 0 if self.used & slots else slots
-            self.used |= claimed
+        claimed = 0 if self.used & slots else slots
+        self.used |= claimed
         epochs = [b""]
         try:
-            meeting.agree(meeting.call, "", self.last_epoch.to_bytes(8) if claimed == slots else b"")
-            epochs = meeting.payloads()
+            epochs = meeting.gather(cast(object, self.last_epoch).to_bytes(8) if claimed == slots else b"")
         finally:
             if not all(epochs):
-                self.release(claimed)
-        return int.from_bytes(max(epochs)) if all(epochs) else None
+                self.used ^= claimed
+        return from_bytes(max(epochs)) if all(epochs) else None
 
-    def release(self, slots: int) -> None:
-        with self.claiming:
-            self.used &= ~slots
-
-    def reclaim(self, meeting: Meeting, offers: dict[int, Offer]) -> bool:
+    def reclaim(self, meeting: Meeting, given_up: set) -> cython.bint:
         """Free the teams that all their members have abandoned. True if some PE freed one, so the offers are stale."""
-        if not any(offer.abandoned for offer in offers.values()):
-            return False
         dead = [
             handle
-            for handle in offers[self.pe].abandoned
-            if all(pe in offers and handle in offers[pe].abandoned for pe in self.abandoned[handle].pes)
+            for handle, layout in list(self.abandoned.items())
+            if given_up.issuperset([(pe, handle) for pe in layout.pes])
         ]
         for handle in dead:
             self.discard(handle)
-        meeting.agree(meeting.call, "", bytes([bool(dead)]))
-        return b"\1" in meeting.payloads()
+        return b"\1" in meeting.gather(bytes([bool(dead)]))
 
-    def quiet_contexts(self, handle: int) -> None:
+    def quiet_contexts(self, handle: cython.int) -> cython.int:
         for number in self.contexts.pop(handle, ()):
             self.route.quiet(number, None)
+        return 0
 
-    def destroy(self, meeting: Meeting, handle: int) -> None:
-        self.quiet_contexts(handle)
-        meeting.agree("destroy", "")
+    def destroy(self, meeting: Meeting) -> cython.int:
+        self.quiet_contexts(meeting.group.handle)
+        meeting.confirm(checksum("destroy"), "", 0)
         meeting.record("destroy")
         meeting.sync()
+        return 0
 
-    def abandon(self, handle: int) -> None:
+    def abandon(self, handle: cython.int) -> None:
         """Let go of a team without its other members. A later split frees the slot, if they have all let go."""
         self.quiet_contexts(handle)
-        self.abandoned[handle] = pool.layout_of(handle)
+        self.abandoned[handle] = pool.layouts[handle]
         self.close(handle)
 
-    def close(self, handle: int) -> None:
-        with self.claiming:
-            self.last_epoch = max(self.last_epoch, pool.close_team(handle))
+    def close(self, handle: cython.int) -> cython.int:
+        self.last_epoch = max(self.last_epoch, pool.close_team(handle))
+        return 0
 
-    def discard(self, handle: int) -> None:
+    def discard(self, handle: cython.int) -> Any:
         """Free the slot of a team whose mailboxes no member will read again."""
         self.close(handle)
+        table: dict
         for table in (self.serials, self.abandoned, self.n_contexts, self.contexts):
             table.pop(handle, None)
-        self.release(1 << handle)
+        self.used &= ~(ONE << handle)
 
     def close_all(self) -> None:
-        for handle in (*self.serials, pool.WORLD_HANDLE, pool.SHARED_HANDLE, pool.CONTROL_HANDLE):
+        for handle in (*self.serials, WORLD_HANDLE, SHARED_HANDLE, CONTROL_HANDLE):
             pool.close_team(handle)

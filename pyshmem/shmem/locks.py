@@ -20,7 +20,7 @@ from cython.cimports.pyshmem.core.translate import Block
 from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
 
 from pyshmem.core.translate import GRANULE
-from pyshmem.runtime import recovery
+from pyshmem.runtime import lifecycle, recovery
 from pyshmem.runtime.waits import OWN_THREADS
 from pyshmem.shmem import heap
 
@@ -28,6 +28,7 @@ from pyshmem.shmem import heap
 NEXT = declare(Size, 0)
 SERVING = declare(Size, 4)
 HOLDER = declare(Size, 8)
+SPINS = declare(cython.int, 500)
 
 Turn = cython.struct(home=cython.int, offset=Size, ticket=uint32_t)
 
@@ -47,6 +48,26 @@ def describe(subject: p_void) -> Any:
     turn: pointer[Turn] = cast(pointer[Turn], subject)
     holder: cython.int = unseen(FETCH, turn.home, turn.offset + HOLDER, 0, 0)
     return f"for the lock at heap offset {turn.offset}, which PE {holder - 1} holds"
+
+
+@cython.cfunc
+def queued(home: cython.int, offset: Size) -> uint32_t:
+    serving: uint32_t = unseen(FETCH, home, offset + SERVING, 0, 0)
+    return unseen(FETCH, home, offset + NEXT, 0, 0) - serving
+
+
+@cython.cfunc
+def stand_aside(home: cython.int, offset: Size) -> cython.int:
+    """After a release in a crowd, let the queue drain before this PE can join it again.
+
+    A queue of PEs that are not running moves only as fast as the scheduler reaches each in turn, and never shortens
+    while they all come back.
+    """
+    for _ in range(4 * queued(home, offset)):
+        if queued(home, offset) < 2:
+            break
+        poll_failed()
+    return 0
 
 
 @cython.cclass
@@ -91,6 +112,10 @@ class Lock:
             turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
             # Across nodes nothing rings, and any bell will do to sleep on.
             bell: pointer[uint32_t] = cast(pointer[uint32_t], job.heap if job.spanning else job.heaps[turn.home])
+            # In a crowd the wait does not spin. But the holder is likely to be running, if this PE is next.
+            for _ in range(SPINS if job.crowded and not job.tended else 0):
+                if cast(uint32_t, turn.ticket - unseen(FETCH, turn.home, turn.offset + SERVING, 0, 0)) != 1:
+                    break
             try:
                 wait_for_word(served, describe, address(turn), bell, call)
             except BaseException:
@@ -114,7 +139,7 @@ class Lock:
             state.observer.releasing(state.announce(call), self.block.offset, self.ticket)
         self.holding_thread = 0
         unseen(ADD, self.home, self.block.offset + SERVING, 1, 0)
-        return 0
+        return stand_aside(self.home, self.block.offset) if job.crowded and not job.tended else 0
 
     def acquire(self, blocking: bool = True) -> bool:
         """Take the lock; unless ``blocking``, only if it is free. True if taken. It is symmetric. Not collective."""
@@ -127,7 +152,7 @@ class Lock:
     def destroy(self) -> None:
         """Free the lock's symmetric memory, if that has not been done. Collective over the world."""
         if self:
-            heap.release("del_lock", self.words)
+            lifecycle.session("del_lock").heap.free("del_lock", self.words)
 
     def _pass_on(self, ticket: uint32_t, resets: int) -> None:
         """Give up the turn of a caller whose wait was interrupted, as a ticket cannot be handed back."""

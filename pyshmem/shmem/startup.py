@@ -11,6 +11,7 @@ from pyshmem.core import sites
 from pyshmem.core.state import usage_error
 from pyshmem.onesided.constants import Index
 from pyshmem.runtime import exits, lifecycle
+from pyshmem.runtime.session import Session
 from pyshmem.teams import whole
 
 VENDOR_STRING = f"pyshmem {pyshmem.__version__}"
@@ -50,13 +51,13 @@ def finalize() -> None:
 
     Collective over the world; nothing need be symmetric.
     """
-    if lifecycle.current is None:
+    if Session.current is None:
         return
     if lifecycle.depth > 1:
         barrier_all()
         lifecycle.depth -= 1
         return
-    status, races = lifecycle.stop("waits in finalize", sites.python_line())
+    status, races = Session.current.stop("waits in finalize", sites.python_line())
     if status is not None:
         exits.report_races(races)
         raise SystemExit(status)
@@ -72,12 +73,13 @@ def query_thread() -> THREAD:
 
 def query_initialized() -> bool:
     """Whether the runtime is running. Not collective; nothing need be symmetric."""
-    return lifecycle.current is not None
+    return Session.current is not None
 
 
 def global_exit(status: Index = 0) -> NoReturn:
     """End every PE with ``status``, once their output is flushed. Not collective; nothing need be symmetric."""
-    exits.global_exit(whole(status, "global_exit", "status") & 0xFF)
+    status = whole(status, "global_exit", "status") & 0xFF
+    exits.global_exit(lifecycle.session("global_exit"), status)
 
 
 def info_get_name() -> str:

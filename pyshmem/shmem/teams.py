@@ -11,15 +11,16 @@ from typing import TYPE_CHECKING, Any
 import cython
 from cython import NULL, cast, pointer
 from cython.cimports.pyshmem.core import exchange, operands, pool, state, transfer
+from cython.cimports.pyshmem.core.exchange import Meeting
 from cython.cimports.pyshmem.core.pool import TeamRef
 from cython.cimports.pyshmem.core.records import Group, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.onesided.ordering import Context, context_number
 from cython.cimports.pyshmem.onesided.queries import peer_view
+from cython.cimports.pyshmem.runtime.teams import TeamPool
 from numpy.typing import NDArray
 
 from pyshmem.core import wording
-from pyshmem.core.exchange import Meeting
 from pyshmem.core.pool import SHARED_HANDLE, WORLD_HANDLE, layout_of
 from pyshmem.errors import UsageError
 from pyshmem.onesided.constants import Array, Index
@@ -41,7 +42,7 @@ context_numbers = itertools.count(1)
 
 @cython.cfunc
 def team_at(handle: cython.int) -> Any:
-    team: Team = Team()
+    team: Team = Team.__new__(Team)
     team.point_at(handle)
     return team
 
@@ -125,12 +126,12 @@ class Team(TeamRef):
         """
         if live_group(self, "split_strided") == NULL:
             return Team()
-        teams = lifecycle.session("split_strided").teams
+        teams: TeamPool = lifecycle.session("split_strided").teams
         with Meeting(self.slot, "split_strided") as meeting:
             n_contexts = contexts_wanted(config, options) if config is not None or options else 0
             layout = layout_of(self.slot).split_strided(start, stride, size)
             facts = f"start={int(start)}, stride={int(stride)}, size={layout.size}"
-            handles = teams.split(meeting, facts, lambda offers: [layout])
+            handles = teams.split(meeting, facts, [layout], None, 0)
         if handles and n_contexts:
             teams.n_contexts[handles[0]] = n_contexts
         return team_at(handles[0] if handles else -1)
@@ -142,11 +143,11 @@ class Team(TeamRef):
         """
         if live_group(self, "split_2d") == NULL:
             return Team(), Team()
-        teams = lifecycle.session("split_2d").teams
+        teams: TeamPool = lifecycle.session("split_2d").teams
         with Meeting(self.slot, "split_2d") as meeting:
             rows, columns = layout_of(self.slot).split_2d(xrange)
             facts = f"xrange={len(columns)}"
-            row, column = teams.split(meeting, facts, lambda offers: rows + columns)
+            row, column = teams.split(meeting, facts, rows + columns, None, 0)
         return team_at(row), team_at(column)
 
     def split(self, color: Index | None, key: Index = 0) -> Team:
@@ -156,15 +157,10 @@ class Team(TeamRef):
         """
         if live_group(self, "split") == NULL:
             return Team()
-        teams = lifecycle.session("split").teams
-        parent = layout_of(self.slot)
-
-        def plan(offers: Any) -> Any:
-            return list(parent.split([offer.color for offer in offers], [offer.key for offer in offers]).values())
-
+        teams: TeamPool = lifecycle.session("split").teams
         with Meeting(self.slot, "split") as meeting:
             own_color = None if color is None else cast(object, operands.index(color, "split", "color"))
-            handles = teams.split(meeting, "", plan, own_color, operands.index(key, "split", "key"))
+            handles = teams.split(meeting, "", None, own_color, operands.index(key, "split", "key"))
         return team_at(handles[0] if handles else -1)
 
     def create_ctx(self, options: int = 0) -> Ctx:
@@ -186,9 +182,9 @@ class Team(TeamRef):
     def destroy(self) -> None:
         """Free the team and its contexts, unless it is predefined. Collective over it; nothing need be symmetric."""
         if self.generation and self.group() != NULL:
-            teams = lifecycle.session("destroy").teams
+            teams: TeamPool = lifecycle.session("destroy").teams
             with Meeting(self.slot, "destroy") as meeting:
-                teams.destroy(meeting, self.slot)
+                teams.destroy(meeting)
             teams.discard(self.slot)
         elif not self.generation and self is not TEAM_WORLD and self is not TEAM_SHARED:
             self.slot = -1

@@ -8,8 +8,7 @@ import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from pyshmem.check.events import Race, Site
-from pyshmem.check.sink import Unfinished
+from pyshmem.check.events import Race, Site, Unfinished
 from pyshmem.core import sites
 from pyshmem.errors import DeadlockError
 from pyshmem.trace import chrome

@@ -11,8 +11,7 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import Any, NamedTuple
 
-from pyshmem.check.events import Race
-from pyshmem.check.sink import Unfinished
+from pyshmem.check.events import Race, Unfinished
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
 from pyshmem.trace import chrome, clocks, store
@@ -34,7 +33,7 @@ class Ending(NamedTuple):
 class Part(NamedTuple):
     """One PE's entries."""
 
-    calls: bytes
+    calls: bytearray
     marks: bytes
     notes: list[str]
     """Entries that other PEs may have too, such as source lines."""
@@ -60,7 +59,7 @@ class Journal:
         """Those that are in the file."""
         self.zeros: list[int] = []
         """Each PE's clock at time 0, from the first settle on."""
-        self.all_entries: list[bytes] = []
+        self.all_entries: list[bytes | bytearray] = []
         self.all_notes: dict[str, None] = {}
         """On PE 0, what every settle so far has brought."""
         if pe == 0:
@@ -142,11 +141,11 @@ _journal = functools.cache(Journal)
 
 
 class TraceSink:
-    """A ``check.sink.Sink``. Refuses a ``path`` that it could not write."""
+    """Made on each PE when a trace is asked for. Refuses a ``path`` that it could not write."""
 
     def __init__(self, path: str | os.PathLike[str], pe: int, n_pes: int) -> None:
         self._journal = _journal(store.usable(path, pe), pe, n_pes)
-        self.record = self._journal.log.record
+        self.log = self._journal.log
 
     def settle(
         self,
@@ -156,10 +155,12 @@ class TraceSink:
         races: Sequence[Race],
         unfinished: Sequence[Unfinished],
     ) -> None:
+        """As ``Observer.settle``, so it is collective and may come many times. ``races`` is the same on each PE."""
         pe = self._journal.pe
         self._journal.settle(
             comm, Ending(perf_counter_ns(), failure, stuck.get(pe, ""), () if pe else races, unfinished)
         )
 
     def abandon(self, failure: BaseException | None, races: Sequence[Race], unfinished: Sequence[Unfinished]) -> None:
+        """As ``Observer.abandon``. ``races`` are those that this PE knows of."""
         self._journal.abandon(Ending(perf_counter_ns(), failure, "", races, unfinished))

@@ -75,7 +75,7 @@ def _locked(file: Path) -> Iterator[BinaryIO]:
             return
 
 
-def _replace(file: Path, pieces: Iterable[bytes | memoryview]) -> None:
+def _replace(file: Path, pieces: Iterable[bytes | bytearray | memoryview]) -> None:
     part = _part(file)
     part.unlink(missing_ok=True)
     try:
@@ -87,7 +87,7 @@ def _replace(file: Path, pieces: Iterable[bytes | memoryview]) -> None:
         raise
 
 
-def write(file: Path, pieces: Iterable[bytes]) -> None:
+def write(file: Path, pieces: Iterable[bytes | bytearray]) -> None:
     """Make the file an opening and some entries."""
     with _locked(file):
         _replace(file, pieces)

@@ -35,6 +35,7 @@ sharing_core = declare(cython.bint, False)
 MPI: Any = None
 comm: Any = None
 handle = declare(Handle)
+kinds = 0
 sent = declare(int64_t[::1])
 # Receives are counted when they are posted.
 received = declare(int64_t)
@@ -66,6 +67,7 @@ def lay_out(step: pointer[Step], group: pointer[Group], distance: cython.int) ->
         step.sends[peer] = step.receives[peer] = mpi.REQUEST_NULL
 
 
+@cython.boundscheck(False)
 def send(step: pointer[Step], peer: cython.int, kind: cython.int, data: p_char, nbytes: Size) -> cython.void:
     """Under the lock, as are the next two."""
     target: cython.int = step.group.members[step.targets[peer]]

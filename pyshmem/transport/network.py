@@ -24,10 +24,10 @@ from cython.cimports.pyshmem.transport.records import AWAITED, LAZY, PROMPT, Han
 
 from pyshmem.core import pool
 from pyshmem.core.route import mpi_lock
-from pyshmem.core.transfer import Direct
 from pyshmem.errors import ShmemError
 from pyshmem.transport import library, messages, rounds
 from pyshmem.transport.communicators import Communicators
+from pyshmem.transport.direct import Direct
 from pyshmem.transport.progress import Progress
 from pyshmem.transport.strides import Box, boxes
 from pyshmem.transport.window import Window

@@ -97,3 +97,40 @@ def test_a_bad_path_stops_the_job_at_start_up(ended):
     result, folder = ended["refused"]
     assert result.returncode and result.stderr.count("there is no folder") == 1
     assert os.listdir(folder) == ["app.py"]
+
+
+def test_transfers_and_waits_have_the_same_entries_with_the_checker_and_without(job, tmp_path):
+    program = """
+        import atexit
+        import numpy as np
+        from pyshmem import shmem
+
+        me = shmem.my_pe()
+        grid, other, flag = shmem.zeros((4, 5)), shmem.zeros(6), shmem.zeros(1, np.int32)
+        shmem.put(grid[::-1, 2], other[1:5], (me + 1) % 3)
+        shmem.put(grid[:, 3:], np.ones(8), (me + 1) % 3, 3)
+        shmem.get(other[5:], grid[0, :1], (me + 2) % 3)
+        shmem.put_signal(grid[:0, 0], other[:0], (me + 1) % 3, flag, -7 - me, "set")
+        shmem.wait_until(flag, "lt", -1)
+        atexit.register(shmem.barrier_all)
+        """
+    entries = []
+    for check in (False, True):
+        done = job(3, program, trace=tmp_path / "run.json", check=check)
+        assert (done.returncode, done.stderr) == (0, "")
+        loaded = trace.load(tmp_path / "run.json")
+        entries.append(
+            [record.args for kind in ("put", "get", "wait") for record in of(loaded, kind) if record.pe == 1]
+        )
+    grid, other, flag = (record.args["offset"] for record in of(loaded, "allocate") if record.pe == 1)
+    for args in (args for run in entries for args in run):
+        args.pop("at", None)
+    assert entries == 2 * [
+        [
+            {"peer": 2, "bytes": 32, "remote": [grid + 16, grid + 144], "local": [other + 8, other + 40]},
+            {"peer": 2, "bytes": 24, "remote": [grid + 24, grid + 72]},
+            {"peer": 2, "bytes": 0, "signal": flag, "op": "set", "value": "-8"},
+            {"peer": 0, "bytes": 8, "remote": [grid, grid + 8], "local": [other + 40, other + 48]},
+            {"words": [[flag, 4, "< -1", "-7"]], "count": 1},
+        ]
+    ]

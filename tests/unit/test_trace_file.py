@@ -16,8 +16,8 @@ import pytest
 
 from pyshmem import trace
 from pyshmem.check import events
+from pyshmem.check.events import Unfinished
 from pyshmem.check.footprints import span
-from pyshmem.check.sink import Unfinished
 from pyshmem.errors import DeadlockError, ShmemError, UsageError
 from pyshmem.launch import cli
 from pyshmem.trace import clocks, sink, store
@@ -77,7 +77,7 @@ def test_times_keep_every_nanosecond(file):
     writer, start = TraceSink(file, 0, 1), time.perf_counter_ns()
     lengths = [0, 1, 999, 1000, 9999, 10_000, 123_456_789_012_345]
     for length in lengths:
-        writer.record(put(0, 8, start + length, length))
+        writer.log.record(put(0, 8, start + length, length))
     settle_alone(writer)
     calls = [entry for entry in json.loads(file.read_text())["traceEvents"] if entry["ph"] == "X"]
     assert [round(call["dur"] * 1000) for call in calls] == lengths
@@ -97,7 +97,9 @@ def test_times_keep_every_nanosecond(file):
 )
 def test_operands_are_shown_in_their_type(file, kind, size, bits, shown):
     writer, now = TraceSink(file, 0, 1), time.perf_counter_ns()
-    writer.record(events.Atomic(0, 0, now, now, "atomic_swap", SITE, 0, 0, events.Update(0, size, kind, "swap", bits)))
+    writer.log.record(
+        events.Atomic(0, 0, now, now, "atomic_swap", SITE, 0, 0, events.Update(0, size, kind, "swap", bits))
+    )
     settle_alone(writer)
     assert trace.load(file).events[0].args["value"] == shown
 
@@ -106,7 +108,7 @@ def test_each_event_is_written_once_over_settles_restarts_and_an_abandon(file):
     def program(pe, comm):
         for turn in range(3):
             writer = TraceSink(file, pe, 3)
-            writer.record(put(pe, 10 * pe + turn + 1))
+            writer.log.record(put(pe, 10 * pe + turn + 1))
             if turn < 2:
                 writer.settle(comm, None, {}, [], [])
                 assert len(puts(file)) == 3 * (turn + 1)
@@ -124,7 +126,7 @@ def test_threads_get_tracks_of_their_own(file):
     def program(thread, comm):
         comm.Barrier()
         for _ in range(500):
-            writer.record(put(0, thread + 1))
+            writer.log.record(put(0, thread + 1))
         comm.Barrier()
 
     on_pes(3, program)
@@ -139,7 +141,7 @@ def test_pes_that_abandon_together_leave_one_whole_file(file, monkeypatch):
     writers = [TraceSink(file, pe, 7) for pe in range(7)]
     for pe, writer in enumerate(writers):
         for _ in range(1000):
-            writer.record(put(pe, pe + 1))
+            writer.log.record(put(pe, pe + 1))
 
     def program(pe, comm):
         comm.Barrier()
@@ -168,7 +170,7 @@ def test_a_failed_write_is_reported_and_leaves_the_file_whole(file, monkeypatch,
         raise OSError(28, "No space left on device")
 
     writer = TraceSink(file, 0, 1)
-    writer.record(put(0, 8))
+    writer.log.record(put(0, 8))
     monkeypatch.setattr(Path, "replace", full)
     settle_alone(writer)
     assert f"could not write the trace {file}: No space left" in capsys.readouterr().err
@@ -182,7 +184,7 @@ def test_the_limit_stops_recording_and_says_so_once(file, monkeypatch, capsys):
         writer = TraceSink(file, pe, 3)
         for _ in range(2):
             for _ in range([2, 9, 1][pe]):
-                writer.record(put(pe, 8))
+                writer.log.record(put(pe, 8))
             writer.settle(comm, None, {}, [], [])
 
     on_pes(3, program)
@@ -212,7 +214,7 @@ def test_hosts_with_wrong_clocks_share_one_axis(file, monkeypatch):
             if turn == pe:
                 for _ in range(100):
                     counter()
-                writer.record(put(pe, 8, counter()))
+                writer.log.record(put(pe, 8, counter()))
         writer.settle(comm, None, {}, [], [])
 
     on_pes(5, program)
@@ -226,7 +228,7 @@ def test_the_path_is_fixed_at_start_up_and_follows_links(file, monkeypatch):
     writer = TraceSink("link.json", 0, 1)
     Path("elsewhere").mkdir()
     os.chdir("elsewhere")
-    writer.record(put(0, 8))
+    writer.log.record(put(0, 8))
     settle_alone(writer)
     assert puts(file) == [(0, 8)] and (file.parent / "link.json").is_symlink()
 

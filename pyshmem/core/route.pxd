@@ -1,0 +1,2 @@
+cdef class Route:
+    cdef public object onward
