@@ -2,16 +2,14 @@
 
 import math
 
-import numba
 import numpy as np
-from bucket_sort import KEY_LIMIT
+from bucket_sort import bounds
+from gups import BATCH, apply_updates, by_owner
 from heat import relax, share, start_values
 from mpi4py import MPI
 
 WORLD = MPI.COMM_WORLD
 ME, N = WORLD.rank, WORLD.size
-# The most updates that HPC Challenge's rules let a process hold back.
-LOOK_AHEAD = 1024
 
 
 def heat(size, steps):
@@ -55,37 +53,28 @@ def exchange(values, counts):
 
 def sort(keys):
     keys = np.sort(keys)
-    bucket = exchange(keys, np.diff(np.searchsorted(keys, (np.arange(N + 1) * KEY_LIMIT // N).astype(keys.dtype))))
+    cuts = keys.searchsorted(bounds(N, keys.dtype))
+    bucket = exchange(keys, cuts[1:] - cuts[:-1])
     bucket.sort()
     return bucket
 
 
-@numba.njit
-def by_owner(keys, words, outgoing):
-    """One row for each PE: a count, and then its keys."""
-    outgoing[:, 0] = 0
-    for key in keys:
-        row = outgoing[key % (words * len(outgoing)) // words]
-        row[0] += 1
-        row[row[0]] = key
-
-
-@numba.njit
-def apply_updates(table, incoming):
-    for row in incoming:
-        for key in row[1 : row[0] + 1]:
-            table[key % len(table)] ^= key
-
-
 def update(table, keys):
-    outgoing, incoming = np.empty((2, N, LOOK_AHEAD + 1), keys.dtype)
-    for first in range(0, len(keys), LOOK_AHEAD):
-        by_owner(keys[first : first + LOOK_AHEAD], len(table), outgoing)
-        WORLD.Alltoall(outgoing, incoming)
+    """Among many, it pays to send the counts first, and then only the filled part of each row."""
+    outgoing, incoming = np.empty((2, N, BATCH + 1), keys.dtype)
+    places = np.arange(N, dtype="i") * (BATCH + 1)
+    counts, arriving = np.empty((2, N), "i")
+    for first in range(0, len(keys), BATCH):
+        by_owner(keys[first : first + BATCH], outgoing)
+        if N < 4:
+            WORLD.Alltoall(outgoing, incoming)
+        else:
+            counts[:] = outgoing[:, 0] + 1
+            WORLD.Alltoall(counts, arriving)
+            WORLD.Alltoallv([outgoing, (counts, places)], [incoming, (arriving, places)])
         apply_updates(table, incoming)
 
 
 def transpose(band, received, result):
-    """The matrix is in bands of rows, which saves the example's regrouping of tiles."""
     WORLD.Alltoall(np.ascontiguousarray(band.T), received)
     result.reshape(len(result), N, -1)[...] = received.transpose(1, 0, 2)

@@ -2,9 +2,11 @@
 
     pyshmem run -n 4 examples/bucket_sort.py
 
-Each PE owns one range of values, its bucket. A sender claims room in a bucket with one atomic, and then puts its keys
-there. The owner takes no part.
+Each PE owns one range of values, its bucket. Every PE sorts its own keys and notes where each bucket's begin. The
+owners then fetch their slices, and the PEs that hold them take no part.
 """
+
+import functools
 
 import numpy as np
 
@@ -17,29 +19,32 @@ def random_keys(count, pe):
     return np.random.default_rng(pe).integers(KEY_LIMIT, size=count, dtype=np.int32)
 
 
+@functools.cache
+def bounds(n_pes, dtype):
+    return (np.arange(n_pes + 1) * KEY_LIMIT // n_pes).astype(dtype)
+
+
 def sort(keys):
-    """Collective. Gives this PE's bucket, in order. The keys are from 0 up to KEY_LIMIT."""
+    """Collective. Gives this PE's bucket, in order. Each PE gives as many keys, from 0 up to KEY_LIMIT."""
     me, n = shmem.my_pe(), shmem.n_pes()
+    # Each allocation is a barrier, so the keys and every PE's cuts share one.
+    shared = shmem.empty(len(keys) + (n + 1) ** 2, keys.dtype)
+    ordered, cuts = shared[: len(keys)], shared[len(keys) :].reshape(n + 1, n + 1)
     # In order, each bucket's keys are one slice. NumPy sorts faster than it groups.
-    keys = np.sort(keys)
-    cuts = np.searchsorted(keys, (np.arange(n + 1) * KEY_LIMIT // n).astype(keys.dtype))
+    ordered[:] = keys
+    ordered.sort()
+    cuts[n] = ordered.searchsorted(bounds(n, keys.dtype))
+    # Whoever has a PE's cuts knows that its keys are ready.
+    shmem.fcollect(cuts[:n], cuts[n])
 
-    # A symmetric array has one size everywhere: that of the fullest bucket.
-    sizes = shmem.array(np.diff(cuts))
-    shmem.sum_reduce(sizes, sizes)
-    bucket, filled = shmem.empty(sizes.max(), keys.dtype), shmem.zeros(1, int)
-
-    # Each PE starts with its own bucket, so that they do not all write to PE 0 at once.
-    for pe in (*range(me, n), *range(me)):
-        part = keys[cuts[pe] : cuts[pe + 1]]
-        start = shmem.atomic_fetch_add(filled, part.size, pe)
-        shmem.put_nbi(bucket[start : start + part.size], part, pe)
-    shmem.barrier_all()
-
-    result = np.sort(bucket[: sizes[me]])
-    for array in (filled, bucket, sizes):
-        shmem.free(array)
-    return result
+    starts, stops = cuts[:n, me].tolist(), cuts[:n, me + 1].tolist()
+    bucket, filled = np.empty(sum(stops) - sum(starts), keys.dtype), 0
+    for pe, (start, stop) in enumerate(zip(starts, stops, strict=True)):
+        shmem.get(bucket[filled : filled + stop - start], ordered[start:stop], pe)
+        filled += stop - start
+    shmem.free(shared)
+    bucket.sort()
+    return bucket
 
 
 def bucket_sort(keys_per_pe):

@@ -109,8 +109,10 @@ def bare_round(group: pointer[Group], signature: uint64_t, nbytes: Size, call: N
     group.arrived = 0
     if group.remote:
         return job.cross_nodes(group, call)
-    wait(all_arrived, describe, group, group.bell, call)
-    ring(group.bell)
+    # Bells alternate too, or each member that left a round would wake those that are asleep in the next.
+    bell = group.bell + (group.epoch & 1)
+    wait(all_arrived, describe, group, bell, call)
+    ring(bell)
     return 0
 
 

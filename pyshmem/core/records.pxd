@@ -27,6 +27,7 @@ cdef struct Job:
     bint spanning   # the job has several nodes
     bint observed
     bint crowded    # this node's PEs outnumber its cores
+    bint thronged   # so far that waiters sleep, and do not yield
     int crowd       # PEs for each core, rounded up
     bint broken     # a wait was abandoned
     int pe

@@ -32,6 +32,8 @@ def attach(pe: int, n_pes: int, heaps: Mapping[int, int], heap_size: int, crowd:
     """Adopt the heaps of this node's PEs, given as addresses by world number."""
     job.pe, job.n_pes, job.heap_size, job.crowd = pe, n_pes, heap_size, crowd
     job.crowded = crowd > 1
+    # With more PEs to a core, Linux runs the same few yielders over and over before it reaches the rest.
+    job.thronged = crowd > 16
     job.heaps = cast(cython.pp_char, realloc(job.heaps, 2 * job.n_pes * sizeof(cython.p_char)))
     job.direct = job.heaps + job.n_pes
     for peer in range(n_pes):

@@ -65,7 +65,7 @@ def idle() -> cython.int:
 def doze(waiter: pointer[Waiter], waited: int64_t) -> cython.int:
     nap = declare(timespec)
     nap.tv_sec = 0
-    nap.tv_nsec = SERVING_NAP if job.spanning else min(scaled(SHORTEST_NAP) + waited // 8, LONGEST_NAP)
+    nap.tv_nsec = SERVING_NAP if job.spanning else min(SHORTEST_NAP * job.crowd + waited // 8, LONGEST_NAP)
     bell: pointer[uint32_t] = waiter.bell
     unrung: uint32_t = 0
     seen: uint32_t = 0
@@ -98,6 +98,7 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
     """Wait without the GIL for about ``duration``; 1 if the condition came true."""
     start: int64_t = now()
     time: int64_t = start
+    yield_for: int64_t = SERVE_FOR if job.spanning else 0 if job.thronged else scaled(YIELD_FOR)
     if waiter.since == 0:
         waiter.since = start
     while time - start < duration:
@@ -106,7 +107,7 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
         if waiter.ready(waiter.subject):
             return 1
         before: int64_t = time
-        if time - waiter.since < (SERVE_FOR if job.spanning else scaled(YIELD_FOR)) and time >= no_yield_before:
+        if time - waiter.since < yield_for and time >= no_yield_before:
             system.sched_yield()
             time = now()
             if not job.spanning:

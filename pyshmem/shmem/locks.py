@@ -17,7 +17,7 @@ from cython.cimports.pyshmem.core.atomics import unseen
 from cython.cimports.pyshmem.core.records import ADD, COMPARE_SWAP, FETCH, SWAP, Name, Size
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.translate import Block
-from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
+from cython.cimports.pyshmem.core.wait import poll_failed, ring, wait_for_word
 
 from pyshmem.core.translate import GRANULE
 from pyshmem.runtime import lifecycle, recovery
@@ -28,6 +28,9 @@ from pyshmem.shmem import heap
 NEXT = declare(Size, 0)
 SERVING = declare(Size, 4)
 HOLDER = declare(Size, 8)
+# A waiter sleeps on the bell of its ticket, so that a release wakes only the next.
+FIRST_BELL = declare(Size, 64)
+BELLS = declare(uint32_t, 64)
 SPINS = declare(cython.int, 500)
 
 Turn = cython.struct(home=cython.int, offset=Size, ticket=uint32_t)
@@ -48,6 +51,13 @@ def describe(subject: p_void) -> Any:
     turn: pointer[Turn] = cast(pointer[Turn], subject)
     holder: cython.int = unseen(FETCH, turn.home, turn.offset + HOLDER, 0, 0)
     return f"for the lock at heap offset {turn.offset}, which PE {holder - 1} holds"
+
+
+@cython.cfunc
+def bell_of(home: cython.int, offset: Size, ticket: uint32_t) -> pointer[uint32_t]:
+    """Across nodes nothing rings, and any bell will do to sleep on."""
+    base: cython.p_char = job.heap if job.spanning else job.heaps[home]
+    return cast(pointer[uint32_t], base + offset + FIRST_BELL) + ticket % BELLS
 
 
 @cython.cfunc
@@ -83,7 +93,7 @@ class Lock:
     __weakref__: object
 
     def __init__(self) -> None:
-        self.words = heap.allocate("new_lock", 3, np.uint32, "C", None, None, clear=True)
+        self.words = heap.allocate("new_lock", FIRST_BELL // 4 + BELLS, np.uint32, "C", None, None, clear=True)
         self.block = operands.block_of(self.words)
         self.home = self.block.offset // GRANULE % job.n_pes
         live_locks.add(self)
@@ -110,14 +120,12 @@ class Lock:
             raise refusal(call, "this PE holds the lock already, and would wait for itself; clear it first")
         else:
             turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
-            # Across nodes nothing rings, and any bell will do to sleep on.
-            bell: pointer[uint32_t] = cast(pointer[uint32_t], job.heap if job.spanning else job.heaps[turn.home])
             # In a crowd the wait does not spin. But the holder is likely to be running, if this PE is next.
-            for _ in range(SPINS if job.crowded and not job.tended else 0):
+            for _ in range(SPINS if job.crowded and not (job.thronged or job.tended) else 0):
                 if cast(uint32_t, turn.ticket - unseen(FETCH, turn.home, turn.offset + SERVING, 0, 0)) != 1:
                     break
             try:
-                wait_for_word(served, describe, address(turn), bell, call)
+                wait_for_word(served, describe, address(turn), bell_of(turn.home, turn.offset, turn.ticket), call)
             except BaseException:
                 arguments = turn.ticket, self.resets
                 threading.Thread(target=self._pass_on, args=arguments, name=f"{OWN_THREADS}lock", daemon=True).start()
@@ -138,8 +146,8 @@ class Lock:
         if job.observed:
             state.observer.releasing(state.announce(call), self.block.offset, self.ticket)
         self.holding_thread = 0
-        unseen(ADD, self.home, self.block.offset + SERVING, 1, 0)
-        return stand_aside(self.home, self.block.offset) if job.crowded and not job.tended else 0
+        ring(bell_of(self.home, self.block.offset, unseen(ADD, self.home, self.block.offset + SERVING, 1, 0) + 1))
+        return stand_aside(self.home, self.block.offset) if job.crowded and not (job.thronged or job.tended) else 0
 
     def acquire(self, blocking: bool = True) -> bool:
         """Take the lock; unless ``blocking``, only if it is free. True if taken. It is symmetric. Not collective."""
