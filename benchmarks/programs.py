@@ -31,7 +31,10 @@ def job(ours: bool) -> None:
         return float(most)
 
     def milliseconds(call: Callable[[], object]) -> float:
-        count = max(int(SAMPLE_SECONDS / min(sample(call, 1), sample(call, 1))), 1)
+        # The first samples find the count, and let the scheduler spread the PEs over the cores.
+        count = 1
+        for _ in range(3):
+            count = max(int(SAMPLE_SECONDS / sample(call, count)), 1)
         return statistics.median(sample(call, count) for _ in range(3)) * 1e3
 
     results = {}

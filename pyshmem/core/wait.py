@@ -23,6 +23,8 @@ FEWEST_SPINS = declare(cython.int, 100)
 # In nanoseconds.
 YIELD_FOR = declare(int64_t, 1_000_000)
 SLOW_YIELD = declare(int64_t, 700_000)
+SHORTEST_BAN = declare(int64_t, 1 << 22)
+LONGEST_BAN = declare(int64_t, 1 << 25)
 SHORTEST_NAP = declare(int64_t, 50_000)
 LONGEST_NAP = declare(int64_t, 10_000_000)
 WAKE_EVERY = declare(int64_t, 200_000)
@@ -36,8 +38,10 @@ FORGIVEN_AFTER = declare(cython.int, 16)
 
 spins = declare(cython.int, MOST_SPINS)
 no_yield_before = declare(int64_t, 0)
-slow_yields = declare(cython.int, 0)
-fast_yields = declare(cython.int, 0)
+ban = declare(int64_t, SHORTEST_BAN)
+waits_under_ban = declare(int64_t, 0)
+slow_yields = declare(int64_t, 0)
+waits_since = declare(int64_t, 0)
 
 
 def now() -> int64_t:
@@ -81,26 +85,33 @@ def doze(waiter: pointer[Waiter], waited: int64_t) -> cython.int:
     return 0
 
 
-def judge_yield(time: int64_t, slow: cython.bint) -> cython.void:
+def lost_core(time: int64_t) -> cython.void:
     """A yield to a busy process costs its whole time slice, while a sleeper that is woken runs at once.
 
     But among PEs alone sleeping is several times slower, and a PE is often busy for a moment. So only a run of slow
-    yields stops the yielding, and for longer each time.
+    yields bans yielding. The ban grows if waits came thick and fast under the last one: otherwise the PEs themselves
+    are the busy processes, and will want to yield again as soon as they stop computing.
     """
-    global no_yield_before, slow_yields, fast_yields
-    fast_yields = 0 if slow else min(fast_yields + 1, FORGIVEN_AFTER)
-    slow_yields = 0 if fast_yields == FORGIVEN_AFTER else min(slow_yields + slow, 32)
-    if slow and slow_yields > SLOW_YIELDS_ALLOWED:
-        no_yield_before = time + min(SLOW_YIELD << (slow_yields - SLOW_YIELDS_ALLOWED), HAND_OVER_AFTER)
+    global no_yield_before, slow_yields, ban, waits_under_ban, waits_since
+    slow_yields = 1 if waits_since >= FORGIVEN_AFTER else slow_yields + 1
+    waits_since = 0
+    if slow_yields > SLOW_YIELDS_ALLOWED:
+        helped: cython.bint = waits_under_ban * scaled(SLOW_YIELD) > ban
+        ban = min(2 * ban, LONGEST_BAN) if helped else max(ban // 2, SHORTEST_BAN)
+        # One PE's slow yield holds up all the others, so their bans end together.
+        no_yield_before, waits_under_ban = (time // ban + 2) * ban, 0
 
 
 def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
     """Wait without the GIL for about ``duration``; 1 if the condition came true."""
+    global waits_under_ban, waits_since
     start: int64_t = now()
     time: int64_t = start
     yield_for: int64_t = SERVE_FOR if job.spanning else 0 if job.thronged else scaled(YIELD_FOR)
     if waiter.since == 0:
         waiter.since = start
+        waits_under_ban += start < no_yield_before
+        waits_since += start >= no_yield_before
     while time - start < duration:
         if job.tended:
             idle()
@@ -110,8 +121,8 @@ def linger(waiter: pointer[Waiter], duration: int64_t) -> cython.int:
         if time - waiter.since < yield_for and time >= no_yield_before:
             system.sched_yield()
             time = now()
-            if not job.spanning:
-                judge_yield(time, time - before > scaled(SLOW_YIELD))
+            if time - before > scaled(SLOW_YIELD) and not job.spanning:
+                lost_core(time)
         elif doze(waiter, time - waiter.since):
             return 1
         else:
