@@ -19,7 +19,7 @@ from cython.cimports.pyshmem.core.route import Route
 from cython.cimports.pyshmem.core.sites import caller, current_call
 from cython.cimports.pyshmem.core.spans import extent
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.trace.encoding import Log
+from cython.cimports.pyshmem.trace.log import Log
 from cython.cimports.pyshmem.trace.records import Move, Range
 from numpy.typing import NDArray
 

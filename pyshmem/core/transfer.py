@@ -51,6 +51,17 @@ def move(target: pointer[Span], target_data: p_char, source: pointer[Span], sour
     return 0
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def reorder_and_move(target: pointer[Span], to: p_char, source: pointer[Span], origin: p_char) -> cython.int:
+    """For spans that nobody reads afterwards, unlike those that a route is given."""
+    if target.ndim > 1:
+        spans.into_memory_order(target, source)
+    return move(target, to, source, origin)
+
+
 def route_transfer(
     way: Direction,
     to: Destination,
@@ -76,9 +87,7 @@ def put(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cytho
     heap: p_char = job.direct[to.pe]
     if heap == NULL:
         return route_transfer(PUT, to, remote, local, NULL, nbi, call)
-    if remote.ndim > 1:
-        spans.into_memory_order(remote, local)
-    move(remote, heap + (remote.data - job.heap), local, local.data)
+    reorder_and_move(remote, heap + (remote.data - job.heap), local, local.data)
     ring(cast(pointer[uint32_t], heap))
     return 0
 
@@ -87,9 +96,7 @@ def get(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cytho
     heap: p_char = job.direct[to.pe]
     if heap == NULL:
         return route_transfer(GET, to, remote, local, NULL, nbi, call)
-    if remote.ndim > 1:
-        spans.into_memory_order(local, remote)
-    return move(local, local.data, remote, heap + (remote.data - job.heap))
+    return reorder_and_move(local, local.data, remote, heap + (remote.data - job.heap))
 
 
 def put_signal(
@@ -97,7 +104,7 @@ def put_signal(
 ) -> cython.int:
     if job.routed:
         return route_transfer(PUT, to, remote, local, signal, nbi, call)
-    move(remote, job.heaps[to.pe] + (remote.data - job.heap), local, local.data)
+    reorder_and_move(remote, job.heaps[to.pe] + (remote.data - job.heap), local, local.data)
     perform(signal, job.heaps[to.pe])
     return 0
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 from cython import NULL, address, cast, declare, p_char, pointer, pp_char
 from cython.cimports.cpython.exc import PyErr_CheckSignals
-from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.core import atomics, exchange, pool, records, spans, state, transfer, watch
 from cython.cimports.pyshmem.core.records import GET, PUT, Atomic, AtomicOp, Destination, Direction, Name, Size, Span
 from cython.cimports.pyshmem.core.state import job
@@ -146,8 +146,9 @@ def look(
         refusals.watch(call, word, argument)
     describe(word, address(span))
     is_signed: cython.bint = word.form.kind == records.SIGNED
-    spare: cython.int = 64 - 8 * span.itemsize if is_signed else 0
-    operand: uint64_t = cast(int64_t, atomics.load(value, span.itemsize) << spare) >> spare
+    operand: uint64_t = atomics.load(value, span.itemsize)
+    if is_signed:
+        operand = atomics.sign_extended(operand, span.itemsize)
     watch.on_word(address(goal), address(span), is_signed, cmp, address(operand))
     if not watch.look(address(goal), blocking, call):
         return polled()

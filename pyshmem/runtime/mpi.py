@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import importlib.util
 import os
+import re
+from pathlib import Path
 from typing import Any
 
 import mpi4py
@@ -127,3 +130,10 @@ def start() -> Any:
     if size > 1 and MPI.COMM_WORLD.size == 1:
         raise wrong_launcher(name, size)
     return MPI
+
+
+def unlink_mpich_memory() -> None:
+    """MPICH removes its file only in MPI_Finalize, which a killed job never reaches."""
+    for path in set(re.findall(rb"/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_bytes(), re.MULTILINE)):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(path)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import signal
 import sys
 import threading
@@ -43,13 +42,6 @@ def present() -> set[int]:
     return {rank for rank in ranks if rank is not None}
 
 
-def unlink_mpich_memory() -> None:
-    """MPICH removes its file only in MPI_Finalize, which a killed job never reaches."""
-    for path in set(re.findall(rb"/dev/shm/mpich_shm_\w+$", Path("/proc/self/maps").read_bytes(), re.MULTILINE)):
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(path)
-
-
 def watch(local_size: int, size: int, started: threading.Event) -> None:
     before, steady = None, 0
     while not started.wait(TICK):
@@ -66,7 +58,7 @@ def watch(local_size: int, size: int, started: threading.Event) -> None:
             absent = wording.pes(sorted(set(range(size)) - ranks)) if local_size == size else "a PE on this machine"
             sys.stderr.write(f"pyshmem: the job cannot start: {absent} exited before starting pyshmem\n")
             alarm.flush_output()
-            unlink_mpich_memory()
+            mpi.unlink_mpich_memory()
             # During start-up, Hydra ends a job only for a death by signal.
             os.kill(os.getpid(), signal.SIGKILL)
 
@@ -85,4 +77,4 @@ def roll_call() -> Iterator[None]:
     finally:
         started.set()
     # Every PE has mapped it by now.
-    unlink_mpich_memory()
+    mpi.unlink_mpich_memory()

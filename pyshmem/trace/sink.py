@@ -15,7 +15,7 @@ from pyshmem.check.events import Race, Unfinished
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
 from pyshmem.trace import chrome, clocks, store
-from pyshmem.trace.encoding import Log
+from pyshmem.trace.log import Log
 from pyshmem.trace.marks import Marks, Sources
 
 EVENT_LIMIT = 400_000
