@@ -15,7 +15,7 @@ from cython.cimports.pyshmem.collectives import records, remote_movement, remote
 from cython.cimports.pyshmem.collectives.records import Call
 from cython.cimports.pyshmem.collectives.remote_records import BUFFER, Bulk
 from cython.cimports.pyshmem.core import state
-from cython.cimports.pyshmem.core.records import FAMILIAR, MAX_PES, Group, Size
+from cython.cimports.pyshmem.core.records import MAX_PES, Group, Size
 from cython.cimports.pyshmem.transport import messages
 from cython.cimports.pyshmem.transport.records import DATA, FIRST_FAMILIAR, RADIX
 
@@ -57,7 +57,7 @@ def run(call: pointer[Call], counts: list) -> cython.int:
 @cython.cfunc
 @cython.exceptval(check=False)
 def room() -> Size:
-    return min(FAMILIAR, messages.kinds - FIRST_FAMILIAR)
+    return messages.kinds - FIRST_FAMILIAR
 
 
 @cython.cfunc

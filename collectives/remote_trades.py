@@ -9,12 +9,12 @@ from cython import address, cast, declare, p_char, p_void, pointer
 from cython.cimports.libc.stdint import int64_t
 from cython.cimports.pyshmem.collectives.remote_records import Bulk, Table
 from cython.cimports.pyshmem.core import lock
-from cython.cimports.pyshmem.core.records import FAMILIAR, Group
+from cython.cimports.pyshmem.core.records import Group
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.wait import now
 from cython.cimports.pyshmem.transport import messages
 from cython.cimports.pyshmem.transport.library import finished, mpi
-from cython.cimports.pyshmem.transport.records import DATA, FIRST_FAMILIAR, Handle, Step
+from cython.cimports.pyshmem.transport.records import DATA, Handle, Step
 
 from pyshmem.core.route import mpi_lock
 
@@ -92,7 +92,7 @@ def all_heard(subject: p_void) -> cython.int:
     bulk.polls = (bulk.polls + 1) % POLLS_IN_A_CYCLE
     other: cython.int = POLLS_IN_A_CYCLE - 1 - bulk.polls
     # Data shows nothing: it may just have come in behind the message that was missing.
-    if not settled and other != bulk.kind and other != DATA and other < min(FIRST_FAMILIAR + FAMILIAR, messages.kinds):
+    if not settled and other != bulk.kind and other != DATA and other < messages.kinds:
         settled = messages.has_come(step.group, step.sources[bulk.heard], other)
     lock.release()
     return settled

@@ -46,6 +46,7 @@ class Layout:
     _size: cython.Py_ssize_t
     _pes: Any
     _numbers: Any
+    __weakref__: object
 
     def __init__(self, members: Sequence[int], world_size: int) -> None:
         self._members = _compact(members)
@@ -185,7 +186,7 @@ class Layout:
         return (self._members, self._world_size) == (alike._members, alike._world_size)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Layout, (self._members, self._world_size)
+        return type(self), (self._members, self._world_size)
 
     def __hash__(self) -> int:
         return hash(self._members)

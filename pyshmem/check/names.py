@@ -49,7 +49,9 @@ def _assigned_to(file: str, end: Position) -> str | None:
     # Most such assignments are one whole line, and parsing the file costs as much as a thousand traced calls.
     alone = "".join(lines[line - 1 : line])
     indent = len(alone) - len(alone.lstrip())
-    return _target(alone[indent:], 1, column - indent) or _target("".join(lines), line, column)
+    continues = "".join(lines[line - 2 : line - 1]).rstrip().endswith(("\\", "(", ","))
+    name = None if continues else _target(alone[indent:], 1, column - indent)
+    return name or _target("".join(lines), line, column)
 
 
 def _target(source: str, line: int, column: int) -> str | None:

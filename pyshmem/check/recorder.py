@@ -30,12 +30,12 @@ from pyshmem.check.names import call_end
 from pyshmem.check.unannounced import FLAG_BYTES
 from pyshmem.check.watched import Watched
 from pyshmem.core.observer import Collective, Sighting
+from pyshmem.core.pool import WORLD_HANDLE
 from pyshmem.core.regions import locate
 from pyshmem.core.translate import Block
 from pyshmem.errors import RaceError
 from pyshmem.teams import Layout
 
-WORLD = 0
 Head = tuple[int, int, int, int, str, events.Site]
 
 # Makes a named tuple several times faster than its own constructor does.
@@ -246,7 +246,7 @@ class Recorder(Route):
                 self._checker.accept(logged.writes)
             self._compare(logged, False)
             self._end(logged)
-        if self._checker and event.handle == WORLD:
+        if self._checker and event.handle == WORLD_HANDLE:
             self._checker.ship(event.call)
 
     def sighted(self, call: str, words: Sequence[Sighting]) -> None:

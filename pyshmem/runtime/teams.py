@@ -116,9 +116,10 @@ class TeamPool:
         attempt: cython.int = 0
         while True:
             used = self.used
-            # With as many slots as a split can give it set aside, a PE seldom needs a second round to claim them.
+            # With a slot set aside for each team that it may join, a PE seldom needs a second round to claim them.
             aside = lowest_free(used, 0)
-            aside |= lowest_free(used | aside, 0)
+            if layouts is not None and len(layouts) > 1:
+                aside |= lowest_free(used | aside, 0)
             self.used |= aside
             try:
                 self.offer(meeting, facts, used, aside, color, key)
@@ -231,7 +232,10 @@ class TeamPool:
     def abandon(self, handle: cython.int) -> None:
         """Let go of a team without its other members. A later split frees the slot, if they have all let go."""
         self.quiet_contexts(handle)
-        self.abandoned[handle] = pool.layouts[handle]
+        group = pool.groups + handle
+        # The next team in the slot would receive the messages of an interrupted collective. Only a reset clears them.
+        if not (group.remote and group.arrived < group.size):
+            self.abandoned[handle] = pool.layouts[handle]
         self.close(handle)
 
     def close(self, handle: cython.int) -> cython.int:

@@ -19,7 +19,6 @@ from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.translate import Block
 from cython.cimports.pyshmem.core.wait import poll_failed, ring, wait_for_word
 
-from pyshmem.core.translate import GRANULE
 from pyshmem.runtime import lifecycle, recovery
 from pyshmem.runtime.waits import OWN_THREADS
 from pyshmem.shmem import heap
@@ -61,6 +60,12 @@ def bell_of(home: cython.int, offset: Size, ticket: uint32_t) -> pointer[uint32_
 
 
 @cython.cfunc
+def serve_next(home: cython.int, offset: Size) -> cython.int:
+    ring(bell_of(home, offset, unseen(ADD, home, offset + SERVING, 1, 0) + 1))
+    return 0
+
+
+@cython.cfunc
 def queued(home: cython.int, offset: Size) -> uint32_t:
     serving: uint32_t = unseen(FETCH, home, offset + SERVING, 0, 0)
     return unseen(FETCH, home, offset + NEXT, 0, 0) - serving
@@ -95,7 +100,7 @@ class Lock:
     def __init__(self) -> None:
         self.words = heap.allocate("new_lock", FIRST_BELL // 4 + BELLS, np.uint32, "C", None, None, clear=True)
         self.block = operands.block_of(self.words)
-        self.home = self.block.offset // GRANULE % job.n_pes
+        self.home = self.block.offset // self.block.nbytes % job.n_pes
         live_locks.add(self)
 
     @cython.cfunc
@@ -146,7 +151,7 @@ class Lock:
         if job.observed:
             state.observer.releasing(state.announce(call), self.block.offset, self.ticket)
         self.holding_thread = 0
-        ring(bell_of(self.home, self.block.offset, unseen(ADD, self.home, self.block.offset + SERVING, 1, 0) + 1))
+        serve_next(self.home, self.block.offset)
         return stand_aside(self.home, self.block.offset) if job.crowded and not (job.thronged or job.tended) else 0
 
     def acquire(self, blocking: bool = True) -> bool:
@@ -169,7 +174,7 @@ class Lock:
                 if job.observed:
                     state.observer.acquired("set_lock", self.block.offset, ticket)
                     state.observer.releasing("set_lock", self.block.offset, ticket)
-                unseen(ADD, self.home, self.block.offset + SERVING, 1, 0)
+                serve_next(self.home, self.block.offset)
                 return
             time.sleep(0.001)
 

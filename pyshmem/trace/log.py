@@ -24,9 +24,9 @@ from pyshmem.check.events import (
     Transfer,
     Wait,
 )
+from pyshmem.core.pool import SHARED_HANDLE
 from pyshmem.trace.chrome import compact
 
-SHARED_HANDLE = 1
 LONGEST_TIMES = declare(Size, len(',"ts":,"dur":}') + 2 * len(f"{2**63}."))
 
 

@@ -1,7 +1,7 @@
 from pyshmem.core.records cimport Describe, Group, Name, Ready, Size
 from pyshmem.transport.records cimport Step
 
-# How many kinds of message the library's tags have room for; at least 7.
+# How many kinds of message are in use. The fewest tags that MPI may offer have room for 7.
 cdef int kinds
 
 cdef void lay_out(Step* step, Group* group, int distance) noexcept nogil

@@ -13,12 +13,12 @@ import numpy as np
 from cython import address, cast, declare, p_char, p_void, pointer
 from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.pyshmem.core import lock, pool
-from cython.cimports.pyshmem.core.records import CONTROL, Describe, Group, Name, Ready, Size
+from cython.cimports.pyshmem.core.records import CONTROL, FAMILIAR, Describe, Group, Name, Ready, Size
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.system import sched_yield
 from cython.cimports.pyshmem.core.wait import now, wait
 from cython.cimports.pyshmem.transport.library import finished, mpi
-from cython.cimports.pyshmem.transport.records import RADIX, Handle, Status, Step
+from cython.cimports.pyshmem.transport.records import FIRST_FAMILIAR, RADIX, Handle, Status, Step
 
 from pyshmem.core import wording
 from pyshmem.core.route import mpi_lock
@@ -47,7 +47,7 @@ def open(mpi4py: Any, parent: Any) -> None:
     global MPI, comm, handle, sent, received, kinds
     MPI, comm = mpi4py, library.private(parent, mpi4py)
     handle, sent, received = comm.handle, np.zeros(job.n_pes, np.int64), 0
-    kinds = (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) + 1) // (2 * (CONTROL + 1))
+    kinds = min(FIRST_FAMILIAR + FAMILIAR, (MPI.COMM_WORLD.Get_attr(MPI.TAG_UB) + 1) // (2 * (CONTROL + 1)))
 
 
 @cython.cfunc

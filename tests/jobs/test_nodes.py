@@ -80,6 +80,31 @@ def test_a_job_outlives_rounds_that_were_cut_short(job):
     assert succeeds(job(3, program, nodes=2, timeout=60)) == ["{12}"] * 3 + ["{15}"] * 3 + ["{9}"] * 3
 
 
+def test_a_new_team_gets_no_message_of_an_interrupted_one(job):
+    program = """
+        import contextlib, signal
+        from pyshmem import shmem
+
+        me, source, target = shmem.my_pe(), shmem.zeros(2000), shmem.zeros(2000)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for size in (1, 2000):
+            with contextlib.suppress(KeyboardInterrupt), shmem.TEAM_WORLD.split(0) as team:
+                shmem.broadcast(target, source, 0, size, team)
+                source[:] = -1
+                if me:
+                    raise KeyboardInterrupt
+                signal.setitimer(signal.ITIMER_REAL, 0.2)
+                shmem.broadcast(target, source, 0, size, team)
+            with shmem.TEAM_WORLD.split(0) as team:
+                for turn in range(4):
+                    source[:] = turn + me
+                    shmem.broadcast(target, source, 0, size, team)
+                    assert (target[:size] == turn).all()
+        print("passed")
+        """
+    assert succeeds(job(3, program, nodes=2, timeout=60)) == ["passed"] * 3
+
+
 def test_a_deadlock_in_a_familiar_call_names_who_is_missing(job):
     program = """
         from pyshmem import shmem

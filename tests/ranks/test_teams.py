@@ -129,6 +129,26 @@ def test_a_full_pool():
         team.destroy()
 
 
+@needs(2)
+def test_two_threads_share_the_last_two_slots():
+    with first(2) as pair:
+        if pair:
+            hoard = [pair.split_strided() for _ in range(device.MAX_TEAMS - 5)]
+
+            def split_late():
+                time.sleep(0.2 * ME)
+                hoard.append(hoard[0].split_strided())
+
+            thread = threading.Thread(target=split_late)
+            thread.start()
+            time.sleep(0.1)
+            hoard.append(pair.split_strided())
+            thread.join()
+            assert sorted(team.handle for team in hoard) == list(range(3, device.MAX_TEAMS))
+            for team in sorted(hoard, key=lambda team: team.handle):
+                team.destroy()
+
+
 def test_slots_are_reused_and_old_teams_raise(symmetric):
     source, target = symmetric([0]), symmetric([0])
     kept = None
