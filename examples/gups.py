@@ -2,7 +2,7 @@
 
     pyshmem run -n 4 examples/gups.py
 
-It does so twice: with an atomic for each key, and then in batches that the owners apply, which is several times faster.
+It does so twice: with an atomic for each key, and in batches that the owners apply. Batches are faster in a long run.
 """
 
 import time
