@@ -38,7 +38,7 @@ HEADER = declare(Size, 16)
 def run(pattern: Pattern, target: Any, source: Any, size: Any, team: Any, first: Any, second: Any, name: Name) -> Any:
     call = declare(Call)
     group: pointer[Group] = pool.group_of(team, name)
-    call.group, call.pattern, call.name = group, pattern, name
+    call.group, call.pattern, call.name, call.rows = group, pattern, name, NULL
     exchange.enter(group, name)
     try:
         try:

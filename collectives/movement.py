@@ -14,6 +14,8 @@ from cython.cimports.pyshmem.core.state import job
 def source_of(call: pointer[Call], member: cython.int) -> p_char:
     if call.staged:
         return inbox(call.group, member)
+    if call.rows:
+        return call.rows[member]
     return call.source.data + (job.heaps[call.group.members[member]] - job.heap)
 
 

@@ -33,6 +33,7 @@ cdef struct Call:
     int root
     bint in_place
     bint staged    # the sources travel in the mailboxes
+    char** rows    # where each member's source has been received, or NULL
     Fold fold
     Span target
     Span source

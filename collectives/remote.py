@@ -81,7 +81,7 @@ def move(call: pointer[Call], counts: list | None, kind: cython.int) -> cython.i
             remote_reduction.choose_exact(address(bulk), state.transport.MPI)
     # Until the end, the team counts as interrupted.
     group.arrived = 0
-    nbytes: Size = 2 * BUFFER + 64 + (MAX_PES + 1) * (sizeof(Size) + 4 * sizeof(cython.int))
+    nbytes: Size = 2 * BUFFER + 64 + (MAX_PES + 1) * (sizeof(Size) + sizeof(p_char) + 4 * sizeof(cython.int))
     memory: bytes = spares.pop() if spares else PyBytes_FromStringAndSize(NULL, nbytes)
     divide(address(bulk), PyBytes_AS_STRING(memory))
     for member in range(group.size):
@@ -117,7 +117,8 @@ def divide(bulk: pointer[Bulk], memory: p_char) -> cython.void:
     bulk.outgoing = memory + (-cast(uintptr_t, memory) & 63)
     bulk.incoming = bulk.outgoing + BUFFER
     bulk.starts = cast(pointer[Size], bulk.incoming + BUFFER)
-    tables: p_int = cast(p_int, bulk.starts + members + 1)
+    bulk.rows = cast(cython.pp_char, bulk.starts + members + 1)
+    tables: p_int = cast(p_int, bulk.rows + members)
     bulk.sent.sizes, bulk.sent.places = tables, tables + members
     bulk.received.sizes, bulk.received.places = tables + 2 * members, tables + 3 * members
     bulk.starts[0] = 0

@@ -7,7 +7,7 @@ from cython import address, p_char, pointer
 from cython.cimports.pyshmem.collectives import records
 from cython.cimports.pyshmem.collectives.records import Call
 from cython.cimports.pyshmem.collectives.remote_records import BUFFER, LARGEST_MESSAGE, WIDEST_ITEM, Bulk
-from cython.cimports.pyshmem.collectives.remote_trades import begin, finish, start
+from cython.cimports.pyshmem.collectives.remote_trades import begin, finish, start, trade
 from cython.cimports.pyshmem.core import lock, spans
 from cython.cimports.pyshmem.core.records import Group, Size, Span
 from cython.cimports.pyshmem.transport.library import mpi
@@ -143,8 +143,7 @@ def deal(bulk: pointer[Bulk], target: pointer[Span], source: pointer[Span], coun
                 packed: p_char = bulk.outgoing + bulk.sent.places[member]
                 spans.gather(packed, source, source.data, member * apart + first, items)
         outgoing: p_char = bulk.outgoing if packs else source.data
-        start(bulk, outgoing, bulk.sent, bulk.incoming if packs else target.data, bulk.received)
-        finish(bulk)
+        trade(bulk, outgoing, bulk.sent, bulk.incoming if packs else target.data, bulk.received)
         for member in range(group.size if packs else 0):
             if member != group.me:
                 packed = bulk.incoming + bulk.received.places[member]

@@ -29,7 +29,7 @@ cdef struct Bulk:
     int64_t since
     char* outgoing
     char* incoming
-    char* own    # the share of its own source that this member reduces
+    char** rows  # for each member, the share of its source that this one reduces
     Table sent
     Table received
     Size* starts  # the first item of each member's part, and the end of the last one's

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import NULL, address, cast, declare, p_char, pointer
+from cython import address, cast, declare, p_char, pointer
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.collectives import records, reduction
 from cython.cimports.pyshmem.collectives.ops import combine
@@ -39,6 +39,9 @@ def reduce(bulk: pointer[Bulk]) -> cython.int:
         return reduce_exactly(bulk)
     call: pointer[Call] = bulk.call
     members: cython.int = call.group.size
+    # The same call, with the shares that come in as its sources.
+    shares: Call = call[0]
+    shares.rows, shares.source.ndim = bulk.rows, 0
     # A scan's first member needs nothing from the others, so it has no share.
     idle: cython.int = call.pattern == records.INSCAN or call.pattern == records.EXSCAN
     most: Size = BUFFER // call.source.itemsize // (members - 1 if in_reach(address(call.source)) else members)
@@ -49,7 +52,7 @@ def reduce(bulk: pointer[Bulk]) -> cython.int:
             for member in range(members):
                 bulk.starts[member] = member * call.count + first
             deal_shares(bulk, share, 0, call.source.count)
-            fold(bulk, share, first)
+            fold(address(shares), members, 0, share, first)
             first += share
             continue
         end: Size = min(first + most * (members - idle), call.count)
@@ -60,12 +63,12 @@ def reduce(bulk: pointer[Bulk]) -> cython.int:
         into: Size = bulk.starts[call.group.me]
         items: Size = bulk.starts[call.group.me + 1] - into
         if idle:
-            scan(bulk, items, into)
+            scan(address(shares), items, into)
             return_results(bulk, share)
             if call.group.me == 0:
-                lead_scan(call, first, end)
+                fold(call, call.pattern == records.INSCAN, first, end - first, first)
         else:
-            fold(bulk, items, into)
+            fold(address(shares), members, 0, items, into)
             gather_all(bulk, address(call.target))
         first = end
     return 0
@@ -103,10 +106,11 @@ def deal_shares(bulk: pointer[Bulk], share: Size, idle: cython.int, end: Size) -
         bulk.sent.places[member] = (member * share if packs else bulk.starts[member]) * size
         bulk.received.sizes[member] = 0 if me < idle else min(share, end - bulk.starts[me]) * size
         bulk.received.places[member] = row_of(bulk, member) * share * size
+        bulk.rows[member] = bulk.incoming + bulk.received.places[member]
         if packs and theirs:
             spans.gather(bulk.outgoing + member * share * size, source, source.data, bulk.starts[member], theirs)
     outgoing: p_char = bulk.outgoing if packs else source.data
-    bulk.own = outgoing + bulk.sent.places[me]
+    bulk.rows[me] = outgoing + bulk.sent.places[me]
     return trade(bulk, outgoing, bulk.sent, bulk.incoming, bulk.received)
 
 
@@ -121,58 +125,46 @@ def row_of(bulk: pointer[Bulk], member: cython.int) -> Size:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def fold(bulk: pointer[Bulk], items: Size, into: Size) -> cython.void:
-    """Combine every member's share, and store the result from item ``into`` of the target."""
+def fold(call: pointer[Call], members: cython.int, origin: Size, items: Size, into: Size) -> cython.void:
+    """Combine the first ``members`` sources from their item ``origin``, and store the result from item ``into``."""
     scratch = declare(Scratch)
-    call: Call = bulk.call[0]
-    call.source.ndim = 0
     first: Size = 0
     while first < items:
         count: Size = min(BLOCK_BYTES // call.fold.width, items - first)
-        running: p_char = reduction.accumulator(address(call), into + first, address(scratch))
-        left: p_char = NULL
-        for member in range(call.group.size):
-            row: p_char = bulk.own if member == call.group.me else bulk.incoming + bulk.received.places[member]
-            buffer: p_char = cast(p_char, scratch.running[1 if member else 0])
-            right: p_char = reduction.load(address(call), row, first, count, buffer, address(scratch))
-            if member:
-                combine(address(call.fold), running, left, right, count)
-            left = running if member else right
-        result: p_char = reduction.narrowed(address(call), left, count, address(scratch))
-        reduction.store(address(call), call.target.data, into + first, result, count)
+        running: p_char = reduction.accumulator(call, into + first, address(scratch))
+        result: p_char = reduction.fold_members(call, members, origin + first, count, running, address(scratch))
+        reduction.store(call, call.target.data, into + first, result, count)
         first += count
 
 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def scan(bulk: pointer[Bulk], items: Size, into: Size) -> cython.void:
-    """As ``fold``, but the result of each other member after the first takes the place of its share."""
+def scan(call: pointer[Call], items: Size, into: Size) -> cython.void:
+    """This member's result is stored from item ``into``. That of each other after the first replaces its row."""
     scratch = declare(Scratch)
-    call: Call = bulk.call[0]
-    call.source.ndim = 0
     inclusive: cython.bint = call.pattern == records.INSCAN
     first: Size = 0
     while first < items:
         count: Size = min(BLOCK_BYTES // call.fold.width, items - first)
         target: p_char = call.target.data + (into + first) * call.target.itemsize
         buffer: p_char = cast(p_char, scratch.running[0])
-        left: p_char = reduction.load(address(call), bulk.incoming, first, count, buffer, address(scratch))
+        left: p_char = reduction.load(call, call.rows[0], first, count, buffer, address(scratch))
         for member in range(1, call.group.size):
-            row: p_char = bulk.own if member == call.group.me else bulk.incoming + bulk.received.places[member]
+            row: p_char = call.rows[member]
             place: p_char = row + first * call.source.itemsize
             running: p_char = cast(p_char, scratch.running[member & 1])
-            right: p_char = reduction.load(address(call), row, first, count, running, address(scratch))
+            right: p_char = reduction.load(call, row, first, count, running, address(scratch))
             # An inclusive result can grow where it is to end up.
             if inclusive and member != call.group.me:
                 running = right
-            elif inclusive and reduction.plain(address(call), target, call.target.ndim):
+            elif inclusive and reduction.plain(call, target, call.target.ndim):
                 running = target
             if inclusive or member + 1 < call.group.size:
                 combine(address(call.fold), running, left, right, count)
-            result: p_char = reduction.narrowed(address(call), running if inclusive else left, count, address(scratch))
+            result: p_char = reduction.narrowed(call, running if inclusive else left, count, address(scratch))
             if member == call.group.me:
-                reduction.store(address(call), call.target.data, into + first, result, count)
+                reduction.store(call, call.target.data, into + first, result, count)
             elif result != place:
                 memcpy(place, result, count * call.source.itemsize)
             left = running
@@ -198,17 +190,3 @@ def return_results(bulk: pointer[Bulk], share: Size) -> cython.int:
             results: p_char = bulk.outgoing + bulk.sent.places[member]
             reduction.store(call, call.target.data, bulk.starts[member], results, bulk.sent.sizes[member] // size)
     return 0
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def lead_scan(call: pointer[Call], first: Size, end: Size) -> cython.void:
-    """The first member's result is its own source, or zeros."""
-    scratch = declare(Scratch)
-    members: cython.int = call.pattern == records.INSCAN
-    while first < end:
-        count: Size = min(BLOCK_BYTES // call.fold.width, end - first)
-        items = reduction.fold_members(call, members, first, count, cast(p_char, scratch.running[0]), address(scratch))
-        reduction.store(call, call.target.data, first, items, count)
-        first += count

@@ -66,6 +66,12 @@ def serve_next(home: cython.int, offset: Size) -> cython.int:
 
 
 @cython.cfunc
+@cython.inline
+def in_yielding_crowd() -> cython.bint:
+    return job.crowded and not (job.thronged or job.tended)
+
+
+@cython.cfunc
 def queued(home: cython.int, offset: Size) -> uint32_t:
     serving: uint32_t = unseen(FETCH, home, offset + SERVING, 0, 0)
     return unseen(FETCH, home, offset + NEXT, 0, 0) - serving
@@ -126,7 +132,7 @@ class Lock:
         else:
             turn.ticket = unseen(ADD, turn.home, turn.offset + NEXT, 1, 0)
             # In a crowd the wait does not spin. But the holder is likely to be running, if this PE is next.
-            for _ in range(SPINS if job.crowded and not (job.thronged or job.tended) else 0):
+            for _ in range(SPINS if in_yielding_crowd() else 0):
                 if cast(uint32_t, turn.ticket - unseen(FETCH, turn.home, turn.offset + SERVING, 0, 0)) != 1:
                     break
             try:
@@ -152,7 +158,7 @@ class Lock:
             state.observer.releasing(state.announce(call), self.block.offset, self.ticket)
         self.holding_thread = 0
         serve_next(self.home, self.block.offset)
-        return stand_aside(self.home, self.block.offset) if job.crowded and not (job.thronged or job.tended) else 0
+        return stand_aside(self.home, self.block.offset) if in_yielding_crowd() else 0
 
     def acquire(self, blocking: bool = True) -> bool:
         """Take the lock; unless ``blocking``, only if it is free. True if taken. It is symmetric. Not collective."""

@@ -128,7 +128,6 @@ def forget_sends(step: pointer[Step]) -> cython.int:
         for peer in range(step.peers):
             if request := MPI.Request.fromhandle(step.sends[peer]):
                 request.Free()
-    step.peers = 0
     return 0
 
 
