@@ -73,14 +73,16 @@ def move(call: pointer[Call], counts: list | None, kind: cython.int) -> cython.i
     group: pointer[Group] = call.group
     bulk = declare(Bulk)
     bulk.call, bulk.kind, bulk.comm, bulk.op, bulk.step.peers = call, kind, 0, 0, 0
-    comm = None
-    if needs_communicator(call):
-        comm = state.transport.communicators.borrow(group.handle, group.generation, call.name)
+    try:
+        borrows: cython.bint = needs_communicator(call)
+        comm = state.transport.communicators.borrow(group.handle, group.generation, call.name) if borrows else None
+    finally:
+        # Until the end the team counts as interrupted, though each round of the borrowing says otherwise.
+        group.arrived = 0
+    if comm is not None:
         bulk.comm = comm.handle
         if call.pattern == records.REDUCE:
             remote_reduction.choose_exact(address(bulk), state.transport.MPI)
-    # Until the end, the team counts as interrupted.
-    group.arrived = 0
     nbytes: Size = 2 * BUFFER + 64 + (MAX_PES + 1) * (sizeof(Size) + sizeof(p_char) + 4 * sizeof(cython.int))
     memory: bytes = spares.pop() if spares else PyBytes_FromStringAndSize(NULL, nbytes)
     divide(address(bulk), PyBytes_AS_STRING(memory))
