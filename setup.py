@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
 ROOTS = ("pyshmem", "collectives", "launch")
 LINKS = Path("build/links")
@@ -74,18 +75,30 @@ def drop_if_stale(source: Path) -> None:
 # Cython spends half of its time in the garbage collector, and has little garbage.
 gc.set_threshold(1_000_000)
 
-# Cython's worker processes may import this file.
-if __name__ == "__main__":
-    for extension in extensions:
-        drop_if_stale(Path(extension.sources[0]))
-    setup(
-        packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
-        ext_modules=cythonize(
-            extensions,
+
+class Compile(build_ext):
+    """Runs Cython only when the modules are built, and not each time that pip asks for the metadata."""
+
+    def build_extensions(self) -> None:
+        for extension in self.extensions:
+            drop_if_stale(Path(extension.sources[0]))
+        translated = cythonize(
+            self.extensions,
             build_dir="build/cython",
             include_path=[".", str(LINKS)],
             compiler_directives=DIRECTIVES,
             nthreads=os.cpu_count(),
-        ),
+        )
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+        super().build_extensions()
+
+
+# Cython's worker processes may import this file.
+if __name__ == "__main__":
+    setup(
+        packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
+        ext_modules=extensions,
+        cmdclass={"build_ext": Compile},
         options={"build_ext": {"parallel": os.cpu_count()}},
     )

@@ -60,7 +60,7 @@ def parse_and_run(
             if size is None:
                 available: Size = validation.blocks_in(address(read.span), source_stride, 1)
                 count, given = checks.even_share(group, available, name), address(count)
-            total: Size = min(count, 1 << 48) * group.size
+            total: Size = min(count, checks.MOST_ITEMS) * group.size
             validation.restride(address(read.span), source_stride, 1, total, name, "source")
             validation.restride(address(written.span), target_stride, 1, total, name, "target")
     except Exception as error:

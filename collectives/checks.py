@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import cython
 import numpy as np
-from cython import NULL, declare, pointer
+from cython import NULL, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.pyshmem.collectives import ops
 from cython.cimports.pyshmem.core import exchange, portability, spans, validation
@@ -28,7 +28,7 @@ from pyshmem.core import sites
 from pyshmem.core.regions import Region
 
 # More than any array has, and few enough that a product with the number of members cannot overflow.
-MOST_ITEMS = declare(Size, 1 << 48)
+MOST_ITEMS = 1 << 48
 
 
 def check(call: pointer[Call], target: pointer[Operand], source: pointer[Operand], size: pointer[Size]) -> cython.int:

@@ -16,14 +16,15 @@ from cython import address, cast, declare, p_char, pointer, sizeof
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint64_t, uintptr_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.bounds import MAX_PES
 from cython.cimports.pyshmem.collectives.row_sorting import Rows, note_destinations, sort
 from cython.cimports.pyshmem.core import exchange as rounds
 from cython.cimports.pyshmem.core import operands, pool, refusals, state, validation
 from cython.cimports.pyshmem.core.exchange import CollectiveScope
-from cython.cimports.pyshmem.core.indices import check_pes, read_pes
+from cython.cimports.pyshmem.core.indices import check_pes, numbers_in, read_pes
 from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.state import job, refusal
-from cython.cimports.pyshmem.core.structs import MAX_PES, WORTH_RELEASING_GIL, Operand, Size
+from cython.cimports.pyshmem.core.structs import WORTH_RELEASING_GIL, Operand, Size
 from cython.cimports.pyshmem.core.team_structs import Group
 from numpy.typing import ArrayLike, NDArray
 
@@ -118,13 +119,6 @@ def log(group: pointer[Group], source: pointer[Operand], pes: Any, received: Any
 @cython.cfunc
 def new_counts(length: cnp.npy_intp) -> cnp.ndarray:
     return cnp.PyArray_EMPTY(1, address(length), cnp.NPY_INTP, 0)
-
-
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def numbers_in(counts: cnp.ndarray) -> pointer[Size]:
-    return cast(pointer[Size], cnp.PyArray_BYTES(counts))
 
 
 @cython.cfunc

@@ -11,7 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,7 +20,7 @@ from pyshmem.platform import terminal
 from pyshmem.platform.launcher import PE_PROCESS
 from pyshmem.platform.processes import file_holding
 from pyshmem.runtime import mpi
-from pyshmem.runtime.settings import VARIABLES
+from pyshmem.runtime.settings import VARIABLES, as_variables
 
 OPEN_MPI, MPICH = "Open MPI", "MPICH"
 RANK = {OPEN_MPI: "OMPI_COMM_WORLD_RANK", MPICH: "PMI_RANK"}
@@ -56,6 +56,10 @@ class Library(NamedTuple):
     name: str
     path: Path
 
+    @property
+    def is_open_mpi_4(self) -> bool:
+        return self.name.startswith(f"{OPEN_MPI} v4")
+
 
 class Launcher(NamedTuple):
     family: str
@@ -80,7 +84,10 @@ def library() -> Library:
 
 
 def identify(path: str) -> Launcher:
-    answer = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    try:
+        answer = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=30)
+    except (OSError, subprocess.TimeoutExpired):
+        return Launcher("broken", path)
     family = OPEN_MPI if re.search(rb"Open MPI|OpenRTE", answer.stdout) else MPICH
     return Launcher(family if answer.returncode == 0 else "broken", path)
 
@@ -105,14 +112,6 @@ def launcher() -> Launcher:
     )
 
 
-def variables(settings: Mapping[str, object]) -> dict[str, str]:
-    """The environment variables for fields of ``Settings``. None and False leave a variable as it is."""
-    given = {VARIABLES[field]: value for field, value in settings.items() if value is not None and value is not False}
-    for variable, value in given.items():
-        variable.read(str(value))
-    return {variable.name: str(value) for variable, value in given.items()}
-
-
 def stays_on_this_machine() -> bool:
     return not any(name in os.environ for name in HOST_LISTS)
 
@@ -125,7 +124,7 @@ def command(
     PE 0 reads the file ``stdin``, or else what the launcher passes on.
     """
     environment = {name: value for name, value in os.environ.items() if not JOB_VARIABLES.match(name)}
-    environment |= {**variables(settings), LAUNCHED: "1"}
+    environment |= {**as_variables(settings), LAUNCHED: "1"}
     if stays_on_this_machine():
         environment |= terminal.variables()
     chosen = launcher()
@@ -134,11 +133,11 @@ def command(
         environment = OPEN_MPI_DEFAULTS | environment
         spans = environment.get(VARIABLES["nodes"].name, "").strip() not in ("", "1")
         if spans and "OMPI_MCA_osc" not in environment:
-            is_4 = library().name.startswith("Open MPI v4")
-            environment = (OPEN_MPI_4_BETWEEN_NODES if is_4 else OPEN_MPI_5_BETWEEN_NODES) | environment
+            between_nodes = OPEN_MPI_4_BETWEEN_NODES if library().is_open_mpi_4 else OPEN_MPI_5_BETWEEN_NODES
+            environment = between_nodes | environment
         # Bound to one core, a PE's threads would starve each other.
         flags = ["--oversubscribe", "--bind-to", "none"]
-        if not library().name.startswith("Open MPI v4") and "--output" not in options:
+        if not library().is_open_mpi_4 and "--output" not in options:
             # Otherwise Open MPI 5 holds an unfinished line back, and loses it if the job fails.
             flags += ["--output", ":raw"]
         # Hydra passes the whole environment to other hosts; Open MPI only what it is asked to.

@@ -10,20 +10,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
 
+from pyshmem.bounds import job_size
 from pyshmem.core import wording
-from pyshmem.errors import PeerFailedError, UsageError
+from pyshmem.errors import PeerFailedError
+from pyshmem.faults import reports
 from pyshmem.launch import mpirun, processes
 from pyshmem.runtime.settings import Settings
-from pyshmem.tasks import output, pickling
-from pyshmem.teams import MAX_PES, whole
+from pyshmem.tasks import calling, output, pickling
 
 Result = TypeVar("Result")
-
-# The caller's path comes first, as even pyshmem may be importable only through it.
-BOOT = (
-    "import sys; _, folder, *sys.path = sys.argv; del sys.argv[1:]; "
-    "from pyshmem.launch.worker import main; main(folder)"
-)
 
 
 def run(
@@ -47,15 +42,12 @@ def run(
     refuses the calls that it lacks.
     """
     __tracebackhide__ = True
-    if not callable(fn):
-        raise TypeError(f"launch.run: fn must be a function, not {type(fn).__name__}; write launch.run(fn, n_pes)")
-    if not 1 <= (n_pes := whole(n_pes, "launch.run", "n_pes")) <= MAX_PES:
-        raise UsageError(f"launch.run: n_pes={n_pes} is out of range; a job has 1 to {MAX_PES} PEs")
     task, classes, _ = pickling.pack_task(fn, args, "launch.run")
+    n_pes = job_size(n_pes, "launch.run")
     with tempfile.TemporaryDirectory(prefix="pyshmem-") as name:
         folder = Path(name)
         (folder / pickling.TASK).write_bytes(task)
-        program = [sys.executable, "-c", BOOT, folder, *sys.path]
+        program = calling.python_command("pyshmem.launch.worker", folder)
         command = mpirun.command(
             n_pes, program, timeout=timeout, check=check, delay=delay, nodes=nodes, trace=trace, target=target
         )
@@ -81,8 +73,8 @@ def unexplained(status: int, replies: list[Path]) -> PeerFailedError:
     culprit = missing[0] if len(missing) == 1 else None
     for pe, reply in enumerate(replies):
         crash = reply.with_suffix(pickling.CRASH)
-        if crash.exists() and (stack := crash.read_text(errors="replace").partition("\nExtension modules")[0].strip()):
-            text, culprit = f"launch.run: PE {pe} crashed. {stack}", pe
+        if crash.exists() and (report := reports.crashed(pe, crash.read_text(errors="replace"))):
+            text, culprit = f"launch.run: {report}", pe
             break
     error = PeerFailedError(text)
     vars(error)["pe"] = culprit

@@ -7,12 +7,11 @@ import os
 import pickle
 from pathlib import Path
 
-from pyshmem.errors import PeerFailedError
 from pyshmem.faults import exits, reports
 from pyshmem.platform.launcher import launcher_rank
 from pyshmem.runtime import lifecycle
 from pyshmem.runtime.session import Session
-from pyshmem.tasks import pickling
+from pyshmem.tasks import calling, pickling
 
 
 def main(folder_name: str) -> None:
@@ -34,18 +33,14 @@ def main(folder_name: str) -> None:
         faulthandler.enable(os.open(reply.with_suffix(pickling.CRASH), os.O_WRONLY | os.O_CREAT), all_threads=False)
         with (folder / pickling.TASK).open("rb") as file:
             function, arguments, classes = pickling.unpack_task(file)
-        try:
-            result = function(*arguments)
-        except SystemExit as ending:
-            if Session.current is None or running.alarm.ending is not None:
-                raise
-            error = PeerFailedError(f"PE {running.pe} called sys.exit({ending.code!r}) and returned no result")
-            raise error.with_traceback(ending.__traceback__) from None
+        result = calling.call(
+            function, arguments, running.pe, lambda: Session.current is None or running.alarm.ending is not None
+        )
         pickling.deliver(reply, pickling.pack_reply(result, classes, "launch.run"))
     except SystemExit:
         raise
     except BaseException as error:
-        error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+        calling.without_callers(error)
         with exits.closing:
             if Session.current is not None:
                 raise SystemExit(exits.fail(Session.current, error)) from None

@@ -8,7 +8,7 @@ class ShmemError(RuntimeError):
     """The base of every pyshmem error."""
 
     pe: int
-    """The PE that raised it. Only ``launch.run`` sets this."""
+    """The PE that raised it. It is set on the way to the caller of a job, such as ``launch.run``."""
 
 
 class UsageError(ShmemError, ValueError):

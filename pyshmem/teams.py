@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Sequence
 from typing import Any, SupportsIndex
 
@@ -11,20 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshmem import team_tables
+from pyshmem.bounds import MAX_PES, MAX_TEAMS, as_integer, job_size
 from pyshmem.errors import UsageError
 
 __all__ = ["MAX_PES", "MAX_TEAMS", "Layout", "TeamView"]
-
-MAX_PES = 16384
-MAX_TEAMS = 2048
-
-
-def whole(value: Any, call: str, name: str) -> int:
-    """``value`` as an int, or a TypeError that names the argument."""
-    try:
-        return value if type(value) is int else operator.index(value)
-    except TypeError:
-        raise TypeError(f"{call}: {name} must be an integer, not {type(value).__name__}") from None
 
 
 @cython.cfunc
@@ -56,9 +45,7 @@ class Layout:
     @classmethod
     def world(cls, n: SupportsIndex) -> Layout:
         """The team of all ``n`` PEs."""
-        n = whole(n, "Layout.world", "n")
-        if not 1 <= n <= MAX_PES:
-            raise UsageError(f"Layout.world: {n} PEs is out of range; a job has 1 to {MAX_PES}")
+        n = job_size(n, "Layout.world", "n")
         return cls(range(n), n)
 
     @property
@@ -107,7 +94,7 @@ class Layout:
 
     def translate(self, pe: SupportsIndex, other: Any) -> int:
         """The number in ``other`` of this team's member ``pe``, or -1 if it is outside either team."""
-        pe = whole(pe, "translate", "pe")
+        pe = as_integer(pe, "translate", "pe")
         if not isinstance(other, Layout):
             raise TypeError(f"translate: other must be a Layout, not {type(other).__name__}")
         return other.number_of(self._members[pe]) if 0 <= pe < len(self._members) else -1
@@ -116,11 +103,11 @@ class Layout:
         self, start: SupportsIndex = 0, stride: SupportsIndex = 1, size: SupportsIndex | None = None
     ) -> Layout:
         """The members ``start, start + stride, ...`` in this team's numbering; by default as many as fit."""
-        start, stride = whole(start, "split_strided", "start"), whole(stride, "split_strided", "stride")
+        start, stride = as_integer(start, "split_strided", "start"), as_integer(stride, "split_strided", "stride")
         if not 0 <= start < self._size:
             raise UsageError(f"split_strided: start={start} is out of range; {self._legal()}")
         fitting = len(self._members[start::stride]) if stride else 1
-        size = fitting if size is None else whole(size, "split_strided", "size")
+        size = fitting if size is None else as_integer(size, "split_strided", "size")
         if size < 1:
             raise UsageError(f"split_strided: size={size} is out of range; a team has at least 1 member")
         if size > fitting:
@@ -135,7 +122,7 @@ class Layout:
         return f"the parent team has PEs 0 to {self._size - 1}"
 
     def _width(self, xrange: SupportsIndex) -> int:
-        xrange = whole(xrange, "split_2d", "xrange")
+        xrange = as_integer(xrange, "split_2d", "xrange")
         if xrange < 1:
             raise UsageError(f"split_2d: xrange={xrange} is out of range; a row has at least 1 PE")
         return min(xrange, self._size)
@@ -164,10 +151,12 @@ class Layout:
         self, colors: Iterable[SupportsIndex | None], keys: Iterable[SupportsIndex] | None = None
     ) -> dict[int, Layout]:
         """One team for each colour, ordered by key and then by number in this team. ``None`` opts out."""
-        colors = [color if color is None or type(color) is int else whole(color, "split", "color") for color in colors]
+        colors = [
+            color if color is None or type(color) is int else as_integer(color, "split", "color") for color in colors
+        ]
         order = [0] * self._size
         if keys is not None:
-            order = [key if type(key) is int else whole(key, "split", "key") for key in keys]
+            order = [key if type(key) is int else as_integer(key, "split", "key") for key in keys]
         if len(colors) != self._size or len(order) != self._size:
             raise UsageError(
                 f"split: got {len(colors)} colors and {len(order)} keys; give one of each for all {self._size} members"
@@ -182,7 +171,7 @@ class Layout:
     @cython.annotation_typing(False)
     def at(self, pe: SupportsIndex) -> TeamView:
         """This team as the PE with world number ``pe`` sees it; falsy if that PE is not a member."""
-        pe = whole(pe, "Layout.at", "pe")
+        pe = as_integer(pe, "Layout.at", "pe")
         if not 0 <= pe < self._world_size:
             raise UsageError(f"Layout.at: pe={pe} is out of range; the world has PEs 0 to {self._world_size - 1}")
         return TeamView(self if self.number_of(pe) >= 0 else None, pe)

@@ -14,10 +14,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import pyshmem
+from pyshmem.core import wording
 from pyshmem.errors import ShmemError, UsageError
 from pyshmem.launch import mpirun, processes
 from pyshmem.platform.limits import usable_cores, usable_memory
-from pyshmem.runtime.settings import VARIABLES, Settings, format_size
+from pyshmem.runtime.settings import VARIABLES, Settings
 
 DESCRIPTION = """\
 Check the MPI library, its launcher, cores, memory and settings, and run a
@@ -86,7 +87,7 @@ def check_cores() -> Finding:
 
 def check_memory() -> Finding:
     free = shutil.disk_usage("/dev/shm").free if os.access("/dev/shm", os.W_OK) else 0
-    text = f"{format_size(usable_memory())} for the heaps to draw on; {format_size(free)} free in /dev/shm for MPI"
+    text = f"{wording.size(usable_memory())} for the heaps to draw on; {wording.size(free)} free in /dev/shm for MPI"
     if free < LEAST_DEV_SHM:
         return Finding(NOTE, text, "MPI may fail to start. Clear /dev/shm, or enlarge it: `docker run --shm-size=1g`.")
     return Finding(OK, text)

@@ -21,7 +21,7 @@ from pyshmem.errors import ShmemError, UsageError
 from pyshmem.launch.course.folder import OURS, Course, Lesson, read_course
 
 if TYPE_CHECKING:
-    from pyshmem.launch.course.checking import Marker
+    from pyshmem.launch.course.checking import Grader
     from pyshmem.launch.course.verdicts import Verdict
 
 DESCRIPTION = """\
@@ -93,11 +93,11 @@ def replay_of(lesson: Lesson, text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-def marker_of(lesson: Lesson) -> Marker:
+def grader_of(lesson: Lesson) -> Grader:
     """Imported here, so that our own pages come up without waiting for NumPy and the simulator."""
-    from pyshmem.launch.course.checking import Marker
+    from pyshmem.launch.course.checking import Grader
 
-    return Marker(lesson)
+    return Grader(lesson)
 
 
 def as_text(text: str) -> str:
@@ -140,7 +140,7 @@ class Command:
         if self.args.course is not None:
             # So that listing a course is also the way to find its faults.
             for lesson in lessons.values():
-                marker_of(lesson)
+                grader_of(lesson)
         self.say(f"{self.course.introduction or DESCRIPTION}\n")
         width = max(len(lesson.title) for lesson in lessons.values())
         for number, lesson in lessons.items():
@@ -173,16 +173,16 @@ class Command:
         lesson, args = self.course.lessons[number], self.args
         file = lesson.file_name if args.file is None else args.file
         replay = None if args.replay is None else replay_of(lesson, args.replay)
-        marker = marker_of(lesson)
+        grader = grader_of(lesson)
         if args.json:
             with contextlib.redirect_stdout(sys.stderr):
-                verdict = marker.check(file, replay)
+                verdict = grader.check(file, replay)
             facts = {"lesson": number, "name": lesson.name, "file": file, "passed": verdict.passed}
             print(json.dumps({**facts, **verdict._asdict(), "replay": self.replay_command(number, verdict)}))
             return verdict.passed
         if os.path.exists(file):
             self.say(f"Checking {file} in the simulator, with the race checker.")
-        verdict = marker.check(file, replay, self.show_progress)
+        verdict = grader.check(file, replay, self.show_progress)
         if verdict.kind == "unreadable":
             advice = f"go to the folder that has it, or get the exercise with `{self.to_type(number)}`"
             raise UsageError(as_text(f"{verdict.message}; {advice}"))

@@ -12,15 +12,13 @@ import subprocess
 import sys
 from collections import defaultdict
 from types import FrameType
-from typing import Any
 
-from pyshmem.errors import UsageError
 from pyshmem.launch import mpirun, processes
+from pyshmem.launch.cli import program_arguments
 from pyshmem.platform import terminal
-from pyshmem.runtime.settings import VARIABLES, Settings, parse_count
+from pyshmem.runtime.settings import Settings
 from pyshmem.tasks.output import Sink, exact_writer
 
-USAGE = "pyshmem run -n N [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
 DESCRIPTION = """\
 Run N copies of a Python program as one job. Each copy is a PE, and learns
 its number from shmem.my_pe(). N may be more than the number of cores.
@@ -39,7 +37,7 @@ examples:
 
 Under a plain mpirun, set the variable that an option names."""
 
-SWITCHES = {"check": None, "delay": "SEED", "nodes": "K", "trace": "FILE", "timeout": "S", "target": "NAME"}
+SWITCHES = ("check", "delay", "nodes", "trace", "timeout", "target")
 TAG = r"\[[\w.@-]+,(\d+)\]<std(?:out|err)>:"
 # The seconds that a launcher has to act on a signal that it probably got too. A second would cut its clean-up short.
 SIGNAL_TAKES = 2.0
@@ -49,36 +47,11 @@ class Signalled(BaseException):
     """Its argument is the signal's number."""
 
 
-def pe_count(text: str) -> int:
-    try:
-        return parse_count(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a number of PEs; give a whole number from 1 up") from None
-
-
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.description, parser.epilog = USAGE, DESCRIPTION, EPILOG
-    parser.add_argument("-n", "-np", dest="n_pes", type=pe_count, required=True, metavar="N", help="the number of PEs")
-    for field, metavar in SWITCHES.items():
-        kind: dict[str, Any] = {"metavar": metavar} if metavar else {"action": "store_true"}
-        parser.add_argument(f"--{field}", help=f"{VARIABLES[field].help} ({VARIABLES[field].name})", **kind)
+    parser.description, parser.epilog = DESCRIPTION, EPILOG
+    program_arguments.add(parser, SWITCHES)
     parser.add_argument("--prefix", action="store_true", help="start each line of output with its PE, as in [3]")
     parser.add_argument("--dry-run", action="store_true", help="print the launcher's command line and stop")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
-    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
-
-
-def program(args: argparse.Namespace) -> list[str]:
-    """Python's arguments. A mistake is named here once, and not by every PE."""
-    if args.module:
-        return ["-m", *args.module, *args.script]
-    words = args.script[args.script[:1] == ["--"] :]
-    if not words:
-        raise UsageError(f"there is nothing to run; write {USAGE}")
-    if not os.path.exists(words[0]):
-        remedy = "leave it out, and give the script" if words[0].startswith("python") else "for a module, use -m"
-        raise UsageError(f"there is no file {words[0]!r}; {remedy}")
-    return ["--", *words] if words[0].startswith("-") else words
 
 
 def as_typed(command: mpirun.Command) -> str:
@@ -92,7 +65,7 @@ def tagging() -> tuple[list[str], str]:
     """The options that have the launcher tag its output, and the pattern of a tag."""
     if mpirun.launcher().family == mpirun.MPICH:
         return ["-prepend-pattern", "[1,%r]<stdout>:"], TAG
-    if mpirun.library().name.startswith("Open MPI v4"):
+    if mpirun.library().is_open_mpi_4:
         return ["--tag-output"], TAG
     # Unless its output is raw, Open MPI 5 joins an unfinished line of one stream to the next line of the other.
     return ["--output", "tag:raw"], f"{TAG} "
@@ -131,7 +104,7 @@ def main(args: argparse.Namespace) -> int:
     options, tag = tagging() if args.prefix else ([], TAG)
     switches = {field: getattr(args, field) for field in SWITCHES}
     pipe = None if args.dry_run else processes.InputPipe.if_needed()
-    python = [sys.executable, *program(args)]
+    python = [sys.executable, *program_arguments.program(args)]
     command = mpirun.command(args.n_pes, python, options=options, stdin=pipe.path if pipe else None, **switches)
     settings = Settings.read(command.environment)
     if args.dry_run:

@@ -6,15 +6,14 @@ import argparse
 import sys
 
 from pyshmem.errors import ShmemError, UsageError
-from pyshmem.launch.cli.run_program import pe_count, program
-from pyshmem.runtime.settings import VARIABLES
+from pyshmem.launch.cli import program_arguments
+from pyshmem.launch.cli.program_arguments import pe_count, program
 from pyshmem.sim import exploration
 from pyshmem.sim.jobs import Outcome
 from pyshmem.sim.networks import EXAMPLE, PRESETS
 from pyshmem.sim.prediction import Prediction
 from pyshmem.sim.simulation import ScriptSimulation
 
-USAGE = "pyshmem sim -n N [options] (SCRIPT | -m MODULE) [ARGUMENT ...]"
 DESCRIPTION = """\
 Run N copies of a Python program as one job, one PE at a time and with no
 MPI. N may be in the thousands. One seed always gives the same run."""
@@ -27,7 +26,7 @@ examples:
 
 A network is {", ".join(PRESETS)}, or figures such as
 {EXAMPLE}."""
-SWITCHES = {"check": None, "trace": "FILE", "timeout": "S", "target": "NAME"}
+SWITCHES = ("check", "trace", "timeout", "target")
 
 
 class ScheduleFailed(Exception):
@@ -35,19 +34,12 @@ class ScheduleFailed(Exception):
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage, parser.description, parser.epilog = USAGE, DESCRIPTION, EPILOG
-    parser.add_argument("-n", "-np", dest="n_pes", type=pe_count, required=True, metavar="N", help="the number of PEs")
+    parser.description, parser.epilog = DESCRIPTION, EPILOG
+    program_arguments.add(parser, SWITCHES)
     parser.add_argument("--pes-per-node", type=pe_count, metavar="P", help="the size of TEAM_SHARED; by default N")
-    parser.add_argument("--seed", type=int, metavar="S", help="use this random schedule; with --explore, start here")
+    parser.add_argument("--seed", type=int, metavar="S", help="use this schedule; with --explore, another set")
     parser.add_argument("--explore", type=int, metavar="K", help="try K schedules, and stop at the first that fails")
     parser.add_argument("--network", metavar="NAME|SPEC", help="predict the time on this network")
-    for field, metavar in SWITCHES.items():
-        if metavar:
-            parser.add_argument(f"--{field}", metavar=metavar, help=VARIABLES[field].help)
-        else:
-            parser.add_argument(f"--{field}", action="store_true", help=VARIABLES[field].help)
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as python -m does")
-    parser.add_argument("script", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
 
 
 def run_once(simulation: ScriptSimulation, seed: int | None) -> int:

@@ -21,7 +21,6 @@ example:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.description, parser.epilog = DESCRIPTION, EPILOG
-    parser.formatter_class = argparse.RawDescriptionHelpFormatter
     parser.add_argument("trace", type=Path, metavar="TRACE", help="the file that --trace wrote")
     parser.add_argument("-o", "--output", type=Path, metavar="PAGE", help="where to write; by default TRACE with .html")
 

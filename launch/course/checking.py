@@ -29,7 +29,7 @@ DEPENDS_ON_SCHEDULE = "Other schedules passed, so this depends on the order in w
 NO_BARRIER_HERE = "This lesson forbids barriers, so take one of the other ways."
 
 
-class Marker:
+class Grader:
     """Checks files against one lesson. Making it finds what is wrong with the lesson itself."""
 
     def __init__(self, lesson: Lesson) -> None:

@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from pyshmem.core import sites
+from pyshmem.core import sites, wording
 from pyshmem.errors import DeadlockError, JobTimeoutError, MismatchError, PeerFailedError, RaceError
+from pyshmem.faults.reports import RAISE_THE_LIMIT
 from pyshmem.launch.course.student_program import ProgramFailed
 
 MOST_RACES = 2
@@ -53,7 +54,7 @@ def verdict_on(error: BaseException, file: str) -> Verdict:
         kind, text, line = error.args
     else:
         kind = next((kind for error_type, kind in KINDS.items() if isinstance(error, error_type)), "error")
-        text = f"{type(error).__name__}: {error}"
+        text = wording.summary(error)
         frames = re.findall(rf'File "{re.escape(file)}", line (\d+)', str(error.__cause__))
         line = int(frames[-1]) if frames else None
     if isinstance(error, RaceError):
@@ -62,7 +63,7 @@ def verdict_on(error: BaseException, file: str) -> Verdict:
         text = "\n\n".join([headline + more, *races[:MOST_RACES]])
     if isinstance(error, JobTimeoutError):
         # A student cannot raise the lesson's limit.
-        text = re.sub(r"If it was only slow.*", "Look for a loop that never ends.", text)
+        text = text.replace(RAISE_THE_LIMIT, "Look for a loop that never ends.")
     verdict = failed(kind, text, file, line)
     if line and f"{file}:{line}" not in verdict.message:
         return verdict._replace(message=f"{verdict.message}\n  on PE {vars(error)['pe']}, at {sites.quote(file, line)}")

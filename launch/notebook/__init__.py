@@ -6,8 +6,7 @@ import importlib.util
 import os
 from typing import TYPE_CHECKING
 
-from pyshmem.errors import UsageError
-from pyshmem.teams import MAX_PES, whole
+from pyshmem.bounds import job_size
 
 if TYPE_CHECKING:
     from pyshmem.launch.notebook.client import ClusterClient
@@ -30,8 +29,7 @@ def cluster(
     The PEs end with the client's ``close()``, with the next ``launch.cluster``, or with this process.
     """
     __tracebackhide__ = True
-    if not 1 <= (n_pes := whole(n_pes, "launch.cluster", "n_pes")) <= MAX_PES:
-        raise UsageError(f"launch.cluster: n_pes={n_pes} is out of range; a job has 1 to {MAX_PES} PEs")
+    n_pes = job_size(n_pes, "launch.cluster")
     if importlib.util.find_spec("ipyparallel") is None:
         raise ImportError("launch.cluster needs ipyparallel; run `pip install 'pyshmem-pgas[notebook]'`")
     from pyshmem.launch.notebook.client import ClusterClient

@@ -22,6 +22,7 @@ from pyshmem.core import sites
 from pyshmem.errors import MismatchError, PeerFailedError, RaceError, ShmemError, UsageError
 from pyshmem.faults import monitor, reports, thread_states
 from pyshmem.faults.recovery import CONSEQUENCES, gather
+from pyshmem.platform.threads import OWN_THREADS
 from pyshmem.runtime import lifecycle, recovery
 from pyshmem.runtime.session import Session
 from pyshmem.tasks import pickling
@@ -69,7 +70,7 @@ class PeKernel(IPythonParallelKernel):
         # ipykernel has put in debugpy's, which would pass a breakpoint in silence.
         sys.breakpointhook = sys.__breakpointhook__
         signal.signal(monitor.EXIT_SIGNAL, self.on_peer_failure)
-        threading.Thread(target=self.watch_peers, name=f"{thread_states.OWN_THREADS}cells", daemon=True).start()
+        threading.Thread(target=self.watch_peers, name=f"{OWN_THREADS}cells", daemon=True).start()
 
     def watch_peers(self) -> None:
         """A PE that is busy outside SHMEM must leave its cell too when another has failed, or it may never."""

@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,12 +16,8 @@ from pyshmem.errors import JobTimeoutError, PeerFailedError
 from pyshmem.launch import mpirun, processes
 from pyshmem.platform import terminal
 from pyshmem.runtime.settings import VARIABLES, Settings
+from pyshmem.tasks import calling
 
-# The caller's path comes first, as even pyshmem may be importable only through it.
-BOOT = (
-    "import sys; _, folder, *sys.path = sys.argv; del sys.argv[1:]; "
-    "from pyshmem.launch.notebook.{} import main; main(folder)"
-)
 # In seconds. An engine imports all of IPython.
 START_WITHIN, START_EACH_WITHIN = 60, 10
 LAST_OUTPUT = 8000
@@ -40,19 +36,21 @@ class Servers:
             folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="pyshmem-", ignore_cleanup_errors=True))
             self.connection_file = Path(folder, "security", "ipcontroller-client.json")
             controller, engine = (
-                [sys.executable, "-c", BOOT.format(module), folder, *map(str, sys.path)]
-                for module in ("controller", "engine")
+                calling.python_command(f"{__package__}.{module}", folder) for module in ("controller", "engine")
             )
             job = mpirun.command(n_pes, engine, **settings)
             inherited = {name: value for name, value in job.environment.items() if not name.startswith(ALLOCATIONS)}
             environment = ONLY_LOOPBACK | inherited | UNSET
             Settings.read(environment)
             self.logs: dict[subprocess.Popen[Any], IO[str]] = {}
+            # A child is told to end with the thread that started it, and the caller's thread may not last.
+            parent = stack.enter_context(ThreadPool(1))
             for argv in (controller, job.argv):
                 log = stack.enter_context(tempfile.TemporaryFile("a+", errors="replace"))
                 # In a session of its own, it does not hear the signal with which Jupyter interrupts its kernel.
                 options = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "start_new_session": True}
-                self.logs[stack.enter_context(processes.started(mpirun.Command(argv, environment), **options))] = log
+                started = processes.started(mpirun.Command(argv, environment), **options)
+                self.logs[parent.apply(stack.enter_context, [started])] = log
             self.controller, self.job = self.logs
             self.start_by = time.monotonic() + START_WITHIN + START_EACH_WITHIN * n_pes
             self.stop = stack.pop_all().close

@@ -12,7 +12,7 @@ import pytest
 NAME = "pyshmem-barriers"
 
 
-def engage(config: pytest.Config) -> Any:
+def register(config: pytest.Config) -> Any:
     """The plugin proper, if the project uses pyshmem."""
     barriers = config.pluginmanager.get_plugin(NAME)
     if barriers is None and ("pyshmem.runtime.lifecycle" in sys.modules or "PYSHMEM_LAUNCHED" in os.environ):
@@ -24,20 +24,20 @@ def engage(config: pytest.Config) -> Any:
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_sessionstart(session: pytest.Session) -> None:
-    engage(session.config)
+    register(session.config)
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_make_collect_report(collector: pytest.Collector) -> Generator[None, Any, Any]:
     report = yield
-    if isinstance(collector, pytest.Module) and (barriers := engage(collector.config)):
+    if isinstance(collector, pytest.Module) and (barriers := register(collector.config)):
         barriers.after_import(report)
     return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
 def pytest_runtest_makereport(item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
-    if (barriers := engage(item.config)) and call.excinfo:
+    if (barriers := register(item.config)) and call.excinfo:
         barriers.trim(call)
     report = yield
     if barriers:

@@ -47,11 +47,13 @@ SIGNAL_UPDATES = ("put_signal", "put_signal_nbi", "signal_set", "signal_add")
 class Analysis:
     """If ``strict``, it allows only what the standard's text does, and not what every library does anyway."""
 
-    def __init__(self, n_pes: cython.int, patterns: list, seats: list, reports: Reports, strict: cython.bint) -> None:
+    def __init__(
+        self, n_pes: cython.int, patterns: list, memberships: list, reports: Reports, strict: cython.bint
+    ) -> None:
         self.strict = strict
         self.ordering, self.words, self.reports = Ordering(n_pes), Words(n_pes), reports
         self.conflicts = Conflicts(self.ordering, n_pes, patterns, reports)
-        self.collectives = Collectives(self.ordering, self.conflicts, self.words, seats, strict)
+        self.collectives = Collectives(self.ordering, self.conflicts, self.words, memberships, strict)
         self.waits = Waits(self.ordering)
         self.locks: dict = {}
         self.uses_result: dict = {}

@@ -9,14 +9,14 @@ from typing import Any
 from numpy.typing import NDArray
 
 from pyshmem.check import numpy_hooks, reports, thread_hooks, unwatched
-from pyshmem.check.merging import END, Merger, Shipment
+from pyshmem.check.merging import END, LogMessage, Merger
 from pyshmem.core.wait import until
 from pyshmem.core.world import World
 from pyshmem.errors import RaceError
 from pyshmem.events.races import Race
 from pyshmem.events.records import Batch, Tables
 
-ANALYST = 0
+ROOT = 0
 # In seconds.
 PROGRESS_EVERY = 2.0
 LAST_SHIPMENTS = 0.4
@@ -32,7 +32,7 @@ class Checker:
 
     def __init__(self, world: World, strict: bool) -> None:
         self._world = world
-        self._merger: Any = Merger(world.size, strict) if world.rank == ANALYST else None
+        self._merger: Any = Merger(world.size, strict) if world.rank == ROOT else None
         self._sent = [0] * len(Tables._fields)
         self._interrupted = False
         if "numba" in sys.modules:
@@ -50,23 +50,23 @@ class Checker:
         tables: Any = batch.tables
         news = [table[sent:] for table, sent in zip(tables, self._sent, strict=True)]
         self._sent = [sent + len(new) for sent, new in zip(self._sent, news, strict=True)]
-        self._ship(Shipment(batch.records.tobytes(), Tables(*news), batch.horizon))
+        self._send(LogMessage(batch.records.tobytes(), Tables(*news), batch.horizon))
         if self._merger:
             self._catch_up()
 
-    def _ship(self, shipment: Shipment) -> None:
+    def _send(self, message: LogMessage) -> None:
         if self._merger:
-            self._merger.add(ANALYST, shipment)
+            self._merger.add(ROOT, message)
         else:
-            self._world.send(ANALYST, shipment)
+            self._world.send(ROOT, message)
             self._world.all_sent()
 
     def _catch_up(self, progress: Progress | None = None) -> bool:
         """Analyse what has come. True if that was all."""
         while True:
             for pe in self._merger.awaited():
-                if pe != ANALYST and (shipment := self._world.receive(pe)):
-                    self._merger.add(pe, shipment)
+                if pe != ROOT and (message := self._world.receive(pe)):
+                    self._merger.add(pe, message)
             started = time.monotonic()
             try:
                 if not self._merger.advance():
@@ -82,7 +82,7 @@ class Checker:
 
     def settle(self) -> RaceError | None:
         """Collective. Every PE gets the races since the last time."""
-        self._ship(Shipment(b"", Tables([], [], [], []), END))
+        self._send(LogMessage(b"", Tables([], [], [], []), END))
         progress = Progress()
         until(lambda: self._finish(progress), lambda: None, "finalize")
         places = self._world.gather(unwatched.take())
@@ -98,7 +98,7 @@ class Checker:
 
     def abandon(self) -> RaceError | None:
         """On PE 0, the races as far as the logs go that come in time."""
-        self._ship(Shipment(b"", Tables([], [], [], []), END))
+        self._send(LogMessage(b"", Tables([], [], [], []), END))
         deadline = time.monotonic() + LAST_SHIPMENTS
         while not self._finish(Progress()) and time.monotonic() < deadline:
             time.sleep(0.005)

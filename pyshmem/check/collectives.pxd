@@ -19,7 +19,7 @@ cdef class Collectives:
     cdef Ordering ordering
     cdef Conflicts conflicts
     cdef Words words
-    cdef list seats
+    cdef list memberships
     cdef dict entered
     cdef bint strict
 

@@ -30,19 +30,19 @@ class Member:
 
 
 class Collectives:
-    """A record's ``detail`` is a place in ``seats``, which gives the team, its size and the member's number in it."""
+    """A record's ``detail`` is a place in ``memberships``: a team, its size and the member's number in it."""
 
     def __init__(
-        self, ordering: Ordering, conflicts: Conflicts, words: Words, seats: list, strict: cython.bint
+        self, ordering: Ordering, conflicts: Conflicts, words: Words, memberships: list, strict: cython.bint
     ) -> None:
         self.strict = strict
-        self.ordering, self.conflicts, self.words, self.seats = ordering, conflicts, words, seats
+        self.ordering, self.conflicts, self.words, self.memberships = ordering, conflicts, words, memberships
         self.entered: dict = {}
 
     def enter(self, timeline: Timeline, record: pointer[Record]) -> cython.int:
         if record.op in (CollectiveKind.SPLIT, CollectiveKind.DESTROY):
             return 0
-        team, _, number = self.seats[record.detail]
+        team, _, number = self.memberships[record.detail]
         member: Member = Member.__new__(Member)
         member.timeline, member.entered, member.returned = timeline, record.stamp, record.returned
         member.has_source = record.seen != 0
@@ -67,7 +67,7 @@ class Collectives:
     def leave(self, timeline: Timeline, record: pointer[Record]) -> cython.int:
         """No member leaves before all have entered. So the first to leave does the work for all."""
         timeline.joining = None
-        team, size, _ = self.seats[record.detail]
+        team, size, _ = self.memberships[record.detail]
         members: dict = self.entered.pop((team, record.value), None)
         if members is None:
             return 0

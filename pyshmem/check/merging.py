@@ -22,10 +22,10 @@ from pyshmem.events.records import Tables
 cnp.import_array()
 
 END = (1 << 63) - 1
-"""The horizon of a PE's last shipment before a settlement."""
+"""The horizon of a PE's last message before a settlement."""
 
 
-class Shipment(NamedTuple):
+class LogMessage(NamedTuple):
     """A batch on its way to the analysis, with only the new entries of its tables."""
 
     records: bytes
@@ -35,19 +35,19 @@ class Shipment(NamedTuple):
 
 @cython.cclass
 class Source:
-    """One PE's shipments that wait their turn, and what the numbers in its records stand for in the merged log."""
+    """One PE's messages that wait their turn, and what the numbers in its records stand for in the merged log."""
 
     waiting = cython.declare(object, visibility="readonly")
     horizon: int64_t
     sites: list
     shapes: list
     arrays: list
-    seats: list
+    memberships: list
     threads: dict
 
     def __init__(self) -> None:
         self.waiting = deque()
-        self.sites, self.shapes, self.arrays, self.seats, self.threads = [], [], [], [], {}
+        self.sites, self.shapes, self.arrays, self.memberships, self.threads = [], [], [], [], {}
 
 
 @cython.cclass
@@ -57,7 +57,7 @@ class Merger:
     analysed = cython.declare(Size, visibility="readonly")
     sources: list
     patterns: list
-    seats: list
+    memberships: list
     numbers: dict
     held: bytearray
     strict: cython.bint
@@ -65,30 +65,30 @@ class Merger:
     def __init__(self, n_pes: int, strict: bool) -> None:
         self.strict = strict
         self.reports, self.sources = Reports(n_pes), [Source() for _ in range(n_pes)]
-        self.patterns, self.seats, self.numbers = [None], [], {}
+        self.patterns, self.memberships, self.numbers = [None], [], {}
         self.restart()
 
     def restart(self) -> None:
         """Forget all but the allocations, as if everything so far were complete and known everywhere."""
         self.reports.clear()
-        self.analysis = Analysis(len(self.sources), self.patterns, self.seats, self.reports, self.strict)
+        self.analysis = Analysis(len(self.sources), self.patterns, self.memberships, self.reports, self.strict)
         self.held, self.analysed = bytearray(), 0
         source: Source
         for pe, source in enumerate(self.sources):
             source.horizon, source.threads = 0, {0: pe}
             source.waiting.clear()
 
-    def add(self, pe: int, shipment: Shipment) -> None:
+    def add(self, pe: int, message: LogMessage) -> None:
         source: Source = self.sources[pe]
-        reports, tables = self.reports, shipment.tables
+        reports, tables = self.reports, message.tables
         source.sites += [self.number("site", site, reports.sites) for site in tables.sites]
         source.shapes += [self.number("shape", shape, reports.shapes) if shape[1] else 0 for shape in tables.shapes]
         source.arrays += [self.number("array", array, reports.arrays) for array in tables.arrays]
         self.patterns += [Pattern(shape) for shape in reports.shapes[len(self.patterns) :]]
         for team in tables.teams:
-            seat = team.identity, len(team.members), team.members.index(pe)
-            source.seats.append(self.number("seat", seat, self.seats))
-        source.waiting.append((shipment.records, shipment.horizon))
+            membership = team.identity, len(team.members), team.members.index(pe)
+            source.memberships.append(self.number("membership", membership, self.memberships))
+        source.waiting.append((message.records, message.horizon))
 
     @cython.cfunc
     def number(self, kind: str, entry: Any, table: list) -> Any:
@@ -102,7 +102,7 @@ class Merger:
         return min([cast(Source, source).horizon for source in self.sources])
 
     def awaited(self) -> list[int]:
-        """The PEs whose next shipments the analysis cannot go on without."""
+        """The PEs whose next messages the analysis cannot go on without."""
         horizon = self.horizon()
         return [
             pe
@@ -111,12 +111,12 @@ class Merger:
         ]
 
     def advance(self) -> bool:
-        """Analyse one more shipment from each PE that has one. False if a PE that has none holds the others back."""
+        """Analyse one more message from each PE that has one. False if a PE that has none holds the others back."""
         before = self.horizon()
         if before == END or self.awaited():
             return False
         source: Source
-        # The next shipment of a PE that is ahead stays where it is, so that little is sorted twice.
+        # The next message of a PE that is ahead stays where it is, so that little is sorted twice.
         limit = min([source.waiting[0][1] if source.waiting else source.horizon for source in self.sources])
         for pe, source in enumerate(self.sources):
             if source.waiting and (source.horizon < limit or source.horizon == before):
@@ -136,7 +136,7 @@ class Merger:
             record.thread = source.threads[record.thread] if record.thread else pe
             record.site = source.sites[record.site] if record.kind < EventKind.RELEASE else 0
             if record.kind in (EventKind.COLLECTIVE, EventKind.NEW_TEAM):
-                record.detail = source.seats[record.detail]
+                record.detail = source.memberships[record.detail]
             elif record.kind == EventKind.ALLOCATE:
                 record.detail = source.arrays[record.detail]
             elif record.detail:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pyshmem.check.footprints import Footprint, Offsets, shared_runs
 from pyshmem.check.heaps import Allocation, Heaps
+from pyshmem.core import wording
 from pyshmem.core.sites import quote
 from pyshmem.errors import RaceError
 from pyshmem.events.races import Race, RacingAccess
@@ -216,5 +217,5 @@ def describe(race: Race) -> str:
 
 
 def error(races: Sequence[Race]) -> RaceError | None:
-    count = "1 race" if len(races) == 1 else f"{len(races)} races"
+    count = wording.counted(len(races), "race")
     return RaceError("\n\n".join([f"the checker found {count}", *map(describe, races)]), races) if races else None

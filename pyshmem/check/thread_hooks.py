@@ -15,9 +15,9 @@ from cython.cimports.pyshmem.events.records import EventKind
 from cython.cimports.pyshmem.events.threads import Thread
 from cython.cimports.pyshmem.platform.patching import Replacement
 
-from pyshmem.events.threads import OWN_THREADS, started
+from pyshmem.events.threads import started
 from pyshmem.platform.patching import replace_attribute
-from pyshmem.platform.threads import ACQUIRING, LOCKS, RELEASING
+from pyshmem.platform.threads import ACQUIRING, LOCKS, OWN_THREADS, RELEASING
 
 
 @cython.cfunc

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int64_t, uint64_t
 from pyshmem.check.ordering cimport Ordering, Timeline
-from pyshmem.check.words cimport Outlook, Update, Word
+from pyshmem.check.words cimport KnownValue, Update, Word
 from pyshmem.core.structs cimport Size
 from pyshmem.events.records cimport Record
 
@@ -14,7 +14,7 @@ cdef class Waits:
     cdef Ordering ordering
     cdef Timeline timeline
     cdef Word word
-    cdef Outlook outlook
+    cdef KnownValue known
     cdef int comparison, size
     cdef bint is_signed
     cdef uint64_t operand, value

@@ -45,12 +45,12 @@ class Waits:
         if exact:
             self.comparison, self.operand = structs.EQ, record.seen
         while True:
-            self.outlook = word.outlook(self.ordering, timeline)
+            self.known = word.known_to(self.ordering, timeline)
             count: Size = self.take_enough()
             seen: Size = 0
             for index in range(count - MOST_UNDECIDED - 1, -1, -1):
-                if self.is_issued(self.outlook.undecided[index]):
-                    seen += 1 + self.see(self.outlook.undecided[index])
+                if self.is_issued(self.known.undecided[index]):
+                    seen += 1 + self.see(self.known.undecided[index])
             if not seen:
                 break
         if count > MOST_UNDECIDED or not self.weigh(count):
@@ -58,10 +58,10 @@ class Waits:
         return 0
 
     def see_all(self, timeline: Timeline, word: Word) -> cython.int:
-        self.timeline, self.word, self.outlook = timeline, word, word.outlook(self.ordering, timeline)
+        self.timeline, self.word, self.known = timeline, word, word.known_to(self.ordering, timeline)
         self.take_all()
         # Newest first, because the newest often implies the rest.
-        for update in reversed(self.outlook.undecided):
+        for update in reversed(self.known.undecided):
             if self.is_issued(update):
                 self.see(update)
         return 0
@@ -88,7 +88,7 @@ class Waits:
         return 0
 
     def take_all(self) -> cython.int:
-        while self.word.take_next(self.outlook, self.ordering, self.timeline):
+        while self.word.take_next(self.known, self.ordering, self.timeline):
             pass
         return 0
 
@@ -98,22 +98,20 @@ class Waits:
         count: Size = 0
         enough: Size = -1
         while enough < 0 or count < enough + SPARE:
-            if count == len(self.outlook.undecided) and not self.word.take_next(
-                self.outlook, self.ordering, self.timeline
-            ):
+            if count == len(self.known.undecided) and not self.word.take_next(self.known, self.ordering, self.timeline):
                 break
-            update: Update = self.outlook.undecided[count]
+            update: Update = self.known.undecided[count]
             count += 1
             # A value that ends the wait at once may yet prove to have been overwritten.
-            if enough >= 0 or not self.is_issued(update) or (self.outlook.is_known and self.meets(self.outlook.bits)):
+            if enough >= 0 or not self.is_issued(update) or (self.known.is_known and self.meets(self.known.bits)):
                 continue
             added += update.bits if update.effect == ADDS else 0
             if (
                 update.effect == SETS
                 and self.meets(update.bits)
                 or update.effect == ADDS
-                and self.outlook.is_known
-                and self.meets(self.outlook.bits + added)
+                and self.known.is_known
+                and self.meets(self.known.bits + added)
             ):
                 enough = count
         return count
@@ -122,7 +120,7 @@ class Waits:
         """Learn what is certain. False if the updates do not explain the wait."""
         effects: cython.int = 0
         update: Update
-        for update in self.outlook.undecided[:count]:
+        for update in self.known.undecided[:count]:
             effects |= 1 << update.effect if self.is_issued(update) else 0
         self.candidates.clear()
         self.total = 0
@@ -136,11 +134,11 @@ class Waits:
         return not effects
 
     def weigh_sets(self, count: Size) -> cython.bint:
-        if self.outlook.is_known and self.meets(self.outlook.bits):
+        if self.known.is_known and self.meets(self.known.bits):
             return True
         explained: cython.bint = False
         for index in range(count):
-            update: Update = self.outlook.undecided[index]
+            update: Update = self.known.undecided[index]
             if update.effect == SETS and self.meets(update.bits):
                 explained = explained or self.is_issued(update)
                 self.weights[self.total] = 1
@@ -156,7 +154,7 @@ class Waits:
         issued: int64_t = 0
         alike: cython.bint = True
         for index in range(count):
-            update: Update = self.outlook.undecided[index]
+            update: Update = self.known.undecided[index]
             weight: int64_t = sign_extended(update.bits, self.size) if update.effect == ADDS else 0
             sign = sign or (weight > 0) - (weight < 0)
             if self.is_issued(update):
@@ -168,8 +166,8 @@ class Waits:
                 self.candidates.append(update)
                 self.total += weight * sign
                 alike = alike and self.weights[0] == weight * sign
-        start: uint64_t = self.outlook.bits
-        if not self.outlook.is_known:
+        start: uint64_t = self.known.bits
+        if not self.known.is_known:
             # As if every update had landed, but an unsigned counter cannot have begun below 0.
             start = self.value - sign * (
                 issued if self.is_signed or sign < 0 else min(cast(uint64_t, issued), self.value)
@@ -194,7 +192,7 @@ class Waits:
         taken: uint64_t = 0
         disjoint: cython.bint = True
         update: Update
-        issued: list = [each for each in self.outlook.undecided if self.is_issued(each)]
+        issued: list = [each for each in self.known.undecided if self.is_issued(each)]
         for update in issued:
             disjoint = disjoint and sign > 0 and update.effect == ADDS and not update.bits & taken
             taken |= update.bits

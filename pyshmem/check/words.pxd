@@ -19,7 +19,7 @@ cdef class Update:
 
 @cython.final
 @cython.no_gc
-cdef class Outlook:
+cdef class KnownValue:
     cdef bint is_known
     cdef uint64_t bits
     cdef Update last, last_set
@@ -32,14 +32,14 @@ cdef class Outlook:
 @cython.no_gc
 cdef class Word:
     cdef Access place
-    cdef Outlook settled
+    cdef KnownValue settled
     cdef list updates
-    cdef dict outlooks
+    cdef dict known_values
 
     cdef int add(self, Access* write, Record* record) except -1
     cdef bint has_arrived(self, Update update, Ordering ordering, Moment* moment) except -1
-    cdef Outlook outlook(self, Ordering ordering, Timeline timeline)
-    cdef bint take_next(self, Outlook outlook, Ordering ordering, Timeline timeline) except -1
+    cdef KnownValue known_to(self, Ordering ordering, Timeline timeline)
+    cdef bint take_next(self, KnownValue known, Ordering ordering, Timeline timeline) except -1
 
 @cython.final
 cdef class Words:

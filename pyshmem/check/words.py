@@ -30,7 +30,7 @@ class Update:
         bits: int
 
 
-class Outlook:
+class KnownValue:
     """A word as one thread knows it: its ``bits`` after the updates that have surely arrived, and the others.
 
     It has ``taken`` only the word's oldest updates into account.
@@ -70,9 +70,9 @@ class Word:
         place: Any
 
     def __init__(self) -> None:
-        self.settled = Outlook()
+        self.settled = KnownValue()
         self.updates: list = []
-        self.outlooks: dict = {}
+        self.known_values: dict = {}
 
     def add(self, write: pointer[Access], record: pointer[Record]) -> cython.int:
         """``record`` is NULL if what was written is no longer known."""
@@ -102,32 +102,32 @@ class Word:
             return False
         return (self.place.offset, self.place.extent) in ordering.words_arrived(address(update.access), moment)
 
-    def outlook(self, ordering: Ordering, timeline: Timeline) -> Outlook:
-        outlook: Outlook = self.outlooks.get(timeline)  # type: ignore[assignment]
-        if outlook is None:
-            outlook = self.outlooks[timeline] = Outlook.__new__(Outlook)
-            outlook.is_known, outlook.bits, outlook.undecided = self.settled.is_known, self.settled.bits, []
+    def known_to(self, ordering: Ordering, timeline: Timeline) -> KnownValue:
+        known: KnownValue = self.known_values.get(timeline)  # type: ignore[assignment]
+        if known is None:
+            known = self.known_values[timeline] = KnownValue.__new__(KnownValue)
+            known.is_known, known.bits, known.undecided = self.settled.is_known, self.settled.bits, []
         now: Moment = timeline.now()
         kept: Size = 0
-        for update in outlook.undecided:
+        for update in known.undecided:
             if self.has_arrived(update, ordering, address(now)):
-                outlook.apply(update, ordering)
+                known.apply(update, ordering)
             else:
-                outlook.undecided[kept] = update
+                known.undecided[kept] = update
                 kept += 1
-        del outlook.undecided[kept:]
-        return outlook
+        del known.undecided[kept:]
+        return known
 
-    def take_next(self, outlook: Outlook, ordering: Ordering, timeline: Timeline) -> cython.bint:
-        """Give an outlook one more undecided update, if there is one."""
+    def take_next(self, known: KnownValue, ordering: Ordering, timeline: Timeline) -> cython.bint:
+        """Give ``known`` one more undecided update, if there is one."""
         now: Moment = timeline.now()
-        while outlook.taken < len(self.updates):
-            update: Update = self.updates[outlook.taken]
-            outlook.taken += 1
+        while known.taken < len(self.updates):
+            update: Update = self.updates[known.taken]
+            known.taken += 1
             if not self.has_arrived(update, ordering, address(now)):
-                outlook.undecided.append(update)
+                known.undecided.append(update)
                 return True
-            outlook.apply(update, ordering)
+            known.apply(update, ordering)
         return False
 
 
@@ -175,11 +175,10 @@ class Words:
         return 0
 
     def write(self, write: pointer[Access], record: pointer[Record], pattern: Any) -> cython.int:
-        previous: Size = -1
         for hit in range(self.index.find(write)):
             place: pointer[Access] = self.index.accesses + self.index.found[hit]
             word: Word = self.words[place.site]
-            previous = len(word.updates) - 1
+            previous: Size = len(word.updates) - 1
             # A search may find a word twice.
             if previous >= 0 and is_same(address(cast(Update, word.updates[previous]).access), write):
                 continue
@@ -191,7 +190,7 @@ class Words:
         block: Access = place_of(record.peer, record.offset, record.extent)
         for hit in range(self.index.find(address(block))):
             word: Word = self.words[self.index.accesses[self.index.found[hit]].site]
-            word.settled, word.updates, word.outlooks = Outlook(), [], {}
+            word.settled, word.updates, word.known_values = KnownValue(), [], {}
             word.settled.is_known = record.flags & Flag.HAS_VALUE
             word.settled.bits = bits_at(record.value, word.place.offset - record.offset)
         return 0
@@ -206,7 +205,7 @@ class Words:
                 known += 1
             if known:
                 del word.updates[:known]
-                word.outlooks.clear()
+                word.known_values.clear()
             left += len(word.updates)
         return left
 

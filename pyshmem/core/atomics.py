@@ -9,16 +9,14 @@ from cython import NULL, address, cast, declare, p_char, pointer, pp_char
 from cython.cimports.libc.stdint import int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import halves, polls, sites, state, structs
-from cython.cimports.pyshmem.core.extremes import MIN
 from cython.cimports.pyshmem.core.regions import outlives_call, region
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import Atomic, AtomicOp, Destination, Element, Name, Size, Span
+from cython.cimports.pyshmem.core.structs import MIN, Atomic, AtomicOp, Destination, Element, Name, Size, Span
 from cython.cimports.pyshmem.core.wait import wake
 from cython.cimports.pyshmem.platform import narrow_atomics, system
 from cython.cimports.pyshmem.platform.system import ACQUIRE, SEQ_CST
 
 OPS = ("set", "fetch", "swap", "compare_swap", "add", "and", "or", "xor", "min", "max")
-KINDS = "iufb"
 
 
 def load(word: p_char, size: cython.int) -> uint64_t:
@@ -83,7 +81,7 @@ def combine(atomic: pointer[Atomic], old: uint64_t) -> uint64_t:
     """The result of a bitwise operation, an addition, a minimum or a maximum."""
     if atomic.op > structs.XOR:
         is_less: cython.bint = sort_key(atomic, atomic.value) < sort_key(atomic, old)
-        return atomic.value if is_less == (cast(cython.int, atomic.op) == MIN) else old
+        return atomic.value if is_less == (atomic.op == MIN) else old
     if atomic.op == structs.AND:
         return old & atomic.value
     if atomic.op == structs.OR:
@@ -178,25 +176,20 @@ def modify(atomic: pointer[Atomic], word: p_char, previous: pointer[uint64_t]) -
 
 
 class Amo:
-    """An atomic operation as a Python object, for the routes. ``kind`` is i, u, f, or b for bfloat16."""
+    """An atomic operation as a Python object, for the routes."""
 
     if TYPE_CHECKING:
         atomic: Any
         result: Any
 
-    def __init__(
-        self, op: str, offset: Size, value: int = 0, cond: int = 0, size: int = 8, kind: str = "u", fetches: bool = True
-    ) -> None:
-        self.atomic.op, self.atomic.kind, self.atomic.size = OPS.index(op), KINDS.index(kind), size
-        self.atomic.offset, self.atomic.value, self.atomic.cond, self.atomic.fetches = offset, value, cond, fetches
+    def __init__(self, op: str, offset: Size, value: int = 0, cond: int = 0) -> None:
+        """A fetching operation on an unsigned word of 8 bytes."""
+        self.atomic.op, self.atomic.kind, self.atomic.size = OPS.index(op), structs.UNSIGNED, 8
+        self.atomic.offset, self.atomic.value, self.atomic.cond, self.atomic.fetches = offset, value, cond, True
 
     @property
     def op(self) -> str:
         return OPS[self.atomic.op]
-
-    @property
-    def kind(self) -> str:
-        return KINDS[self.atomic.kind]
 
     @property
     def size(self) -> int:
@@ -205,14 +198,6 @@ class Amo:
     @property
     def offset(self) -> int:
         return self.atomic.offset
-
-    @property
-    def value(self) -> int:
-        return self.atomic.value
-
-    @property
-    def cond(self) -> int:
-        return self.atomic.cond
 
     @property
     def fetches(self) -> bool:

@@ -17,9 +17,7 @@ from cython.cimports.pyshmem.core.transfer import out_of_memory
 from cython.cimports.pyshmem.core.wait import poll_failed, wait_for_word
 from cython.cimports.pyshmem.platform.system import ACQUIRE, load64
 
-from pyshmem.core.observer import WaitResult
-
-SYMBOLS = ("", "==", "!=", ">", "<=", "<", ">=")
+from pyshmem.core.observer import COMPARISONS, WaitResult
 
 # The standard wants repeated "any" calls to reach every index. So a call that asks the same as a recent one resumes
 # where that left off. One that finds another's place in this small table starts at a pseudo-random index, and so no
@@ -121,7 +119,7 @@ def first_unmet(condition: pointer[Condition]) -> Size:
 def describe(subject: p_void) -> Any:
     condition: pointer[Condition] = cast(pointer[Condition], subject)
     index: Size = first_unmet(condition)
-    goal = f"{SYMBOLS[condition.cmp]} {as_int(condition, operand_at(condition, index))}"
+    goal = f"{COMPARISONS[condition.cmp]} {as_int(condition, operand_at(condition, index))}"
     value = as_int(condition, integer_at(condition.words, index))
     if condition.words.span.count == 1:
         return f"for a value {goal}; the word holds {value}"
@@ -133,7 +131,7 @@ def result_at(condition: pointer[Condition], index: Size) -> Any:
     operand = as_int(condition, operand_at(condition, index))
     value = as_int(condition, condition.seen if condition.words.span.count == 1 else integer_at(condition.words, index))
     offset: Size = item(address(condition.words.span), index) - job.heap
-    facts = offset, condition.words.span.itemsize, condition.is_signed, SYMBOLS[condition.cmp], operand, value
+    facts = offset, condition.words.span.itemsize, condition.is_signed, COMPARISONS[condition.cmp], operand, value
     return tuple.__new__(WaitResult, facts)
 
 

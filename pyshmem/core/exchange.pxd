@@ -8,7 +8,6 @@ cdef uint64_t checksum(Name text) noexcept nogil
 cdef int refuse_entry(Group* group, Name call) except -1 with gil
 cdef int enter(Group* group, Name call) except -1 nogil
 cdef char* outbox(Group* group, Size nbytes) noexcept nogil
-cdef Mailbox* mailboxes(Group* group) noexcept nogil
 cdef Mailbox posted(Group* group, int member) noexcept nogil
 cdef char* inbox(Group* group, int member) noexcept nogil
 cdef bytes inbox_bytes(Group* group, int member)

@@ -14,9 +14,10 @@ from cython import address, cast, declare, p_char, p_void, pointer
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.bounds import CONTROL_HANDLE
 from cython.cimports.pyshmem.core import pool, portability, sites, state, transfer
 from cython.cimports.pyshmem.core.state import job, refusal
-from cython.cimports.pyshmem.core.structs import CONTROL, Name, Size
+from cython.cimports.pyshmem.core.structs import Name, Size
 from cython.cimports.pyshmem.core.team_structs import INLINE_BYTES, Group, Head, Mailbox
 from cython.cimports.pyshmem.core.wait import wait, wake
 from cython.cimports.pyshmem.platform.system import ACQUIRE, RELEASE, load64, store64
@@ -86,11 +87,6 @@ def outbox(group: pointer[Group], nbytes: Size) -> p_char:
     """Where to write the payload of the next round."""
     mailbox: pointer[Mailbox] = address(group.own[(group.epoch + 1) & 1])
     return address(mailbox.head.payload[0]) if nbytes <= INLINE_BYTES else mailbox.body
-
-
-def mailboxes(group: pointer[Group]) -> pointer[Mailbox]:
-    """For the network to fill."""
-    return group.mailboxes
 
 
 def posted(group: pointer[Group], member: cython.int) -> Mailbox:
@@ -196,12 +192,25 @@ def disagree(group: pointer[Group], call: Name) -> cython.int:
     raise error
 
 
+@cython.cfunc
+@cython.with_gil
+@cython.nogil
+@cython.exceptval(-1, check=False)
+def quiet_before_post(group: pointer[Group], call: Name) -> cython.int:
+    """If this is interrupted, nothing has been posted, and the team can still be used."""
+    try:
+        return transfer.quiet(0, call)
+    except BaseException:
+        group.busy = False
+        raise
+
+
 def synchronize(group: pointer[Group], complete: cython.bint, call: Name) -> cython.int:
     """A sync; or, if it must also complete this PE's operations on the default context, a barrier."""
     enter(group, call)
     # Within a node the round's own release and acquire do the work of a quiet.
     if complete and job.routed:
-        transfer.quiet(0, call)
+        quiet_before_post(group, call)
     if exchange(group, BARRIER if complete else SYNC, 0, call):
         return disagree(group, call)
     group.busy = False
@@ -220,7 +229,7 @@ class CollectiveScope:
         self.group, self.call = pool.groups + handle, call
 
     def __enter__(self) -> CollectiveScope:
-        if self.group.handle != CONTROL:
+        if self.group.handle != CONTROL_HANDLE:
             enter(self.group, self.call)
         return self
 

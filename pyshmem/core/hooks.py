@@ -23,7 +23,7 @@ class PendingWait(Protocol):
         """Wait a little longer; true once the wait is over."""
 
 
-class Gate(Protocol):
+class Starter(Protocol):
     def __call__(self, call: str, /) -> None:
         """A call has found the runtime not ready. Start it, or raise."""
 

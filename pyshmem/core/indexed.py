@@ -11,7 +11,6 @@ import numpy as np
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.stdlib import free, malloc
-from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import (
     polls,
     portability,
@@ -24,17 +23,15 @@ from cython.cimports.pyshmem.core import (
     transfer,
     validation,
 )
-from cython.cimports.pyshmem.core.extremes import MIN
 from cython.cimports.pyshmem.core.indexed import Indexed
-from cython.cimports.pyshmem.core.indices import BLOCK, check_integers, check_pes, read_block, refuse_count
+from cython.cimports.pyshmem.core.indices import BLOCK, check_integers, check_pes, numbers_in, read_block, refuse_count
 from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.selections import Places, Selection, new_selection
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import GET, PUT, SET, Field, Name, Operand, Size, Span
+from cython.cimports.pyshmem.core.structs import GET, MIN, PUT, SET, Field, Name, Operand, Size, Span
 from cython.cimports.pyshmem.platform.gil import release_gil, restore_gil
 from cython.cimports.pyshmem.platform.system import ACQUIRE, thread_fence
 
-WORTH_RELEASING_GIL = declare(Size, 16384)  # elements
 LARGEST_CACHED = declare(Size, 256 << 10)  # bytes
 
 
@@ -55,10 +52,8 @@ def gather(
     nbytes: Size = out.span.count * out.span.itemsize
     if not 0 < nbytes <= structs.LARGEST_POLL:
         return polls.after_any_read()
-    # A loop may wait by gathering flags. Its first bytes stand for what it saw.
-    seen: uint64_t = 0
-    memcpy(address(seen), out.span.data, min(out.span.itemsize, 8))
-    return polls.after_read(0, whole.place, seen, structs.READS_BETWEEN_PAUSES)
+    # A loop may wait by gathering flags.
+    return polls.after_get(0, whole.place, out.span.data, out.span.itemsize, structs.READS_BETWEEN_PAUSES)
 
 
 def scatter(
@@ -109,7 +104,7 @@ def run(whole: pointer[Indexed]) -> cython.int:
     if job.routed:
         return route(whole)
     copies = declare(p_char[3], [NULL, NULL, NULL])
-    saved = release_gil() if count >= WORTH_RELEASING_GIL else NULL
+    saved = release_gil() if count >= structs.KEEP_GIL_BELOW else NULL
     try:
         keep_apart(whole, copies)
         # A single block is checked as it is located.
@@ -239,8 +234,7 @@ def route(whole: pointer[Indexed]) -> cython.int:
     local: pointer[Span] = address(whole.local.span)
     count: Size = whole.indices.span.count
     memory = np.zeros(2 * count + job.n_pes + 1, np.intp)
-    table: Size[::1] = memory
-    offsets: pointer[Size] = address(table[0])
+    offsets: pointer[Size] = numbers_in(memory)
     # Each element's PE, and then its place once they are sorted by PE.
     ranks: pointer[Size] = offsets + count
     ends: pointer[Size] = ranks + count

@@ -1,9 +1,11 @@
+from numpy cimport ndarray
 from pyshmem.core.structs cimport Name, Operand, Size
 
 cdef enum:
     # Indices are read so many at a time, into buffers that stay in cache.
     BLOCK = 512
 
+cdef Size* numbers_in(ndarray array) noexcept
 cdef int check_integers(Operand* numbers, Name call, Name argument) except -1 nogil
 cdef int check_pes(Operand* pes, Size size, Size count, Name counted, Name call) except -1 nogil
 cdef int refuse_count(Size given, Size count, Name counted, Name call, Name argument) except -1 with gil

@@ -7,14 +7,22 @@ from typing import Any
 import cython
 import numpy as np
 from cython import NULL, address, cast, declare, p_char, pointer
+from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
 from cython.cimports.pyshmem.core import operands, refusals, spans, structs, validation
 from cython.cimports.pyshmem.core.atomics import widened
 from cython.cimports.pyshmem.core.state import refusal
 from cython.cimports.pyshmem.core.structs import Cursor, Element, Name, Operand, Size, Span
 
+cnp.import_array()
+
 INT64 = declare(Element)
 INT64.itemsize, INT64.kind, INT64.name = 8, structs.SIGNED, "int64"
+
+
+def numbers_in(array: cnp.ndarray) -> pointer[Size]:
+    """The items of a contiguous intp array. A typed memoryview would triple the time to compile its module."""
+    return cast(pointer[Size], cnp.PyArray_BYTES(array))
 
 
 def check_integers(numbers: pointer[Operand], call: Name, argument: Name) -> cython.int:

@@ -15,6 +15,16 @@ if TYPE_CHECKING:
     from pyshmem.core.regions import Region
     from pyshmem.core.translate import Block
 
+COMPARISONS = ("", "==", "!=", ">", "<=", "<", ">=")
+"""By the values of ``CMP``."""
+COLLECTIVES = (
+    *("barrier", "sync", "broadcast", "collect", "alltoall", "reduce", "inscan", "exscan", "reduce_scatter"),
+    *("allocate", "free", "split", "destroy"),
+)
+"""In the order of the event log's ``CollectiveKind``."""
+COSTS = ("latency", "bandwidth", "compute", "wait")
+"""What a prediction's time is spent on."""
+
 
 class Collective(NamedTuple):
     """One member's part in a collective that succeeded. ``(handle, layout.pes[0], epoch)`` is the same on each."""
@@ -22,8 +32,7 @@ class Collective(NamedTuple):
     call: str
     """The name that the program used."""
     kind: str
-    """barrier, sync, broadcast, collect, alltoall, reduce, inscan, exscan, reduce_scatter, allocate, free, split or
-    destroy."""
+    """One of ``COLLECTIVES``."""
     handle: int
     layout: Layout
     epoch: int
@@ -42,7 +51,7 @@ class WaitResult(NamedTuple):
     size: int
     signed: bool
     cmp: str
-    """One of ``==``, ``!=``, ``>``, ``<=``, ``<`` and ``>=``."""
+    """One of ``COMPARISONS``."""
     operand: int
     value: int
     """What the word held just after."""

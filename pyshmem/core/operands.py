@@ -99,7 +99,7 @@ def as_array(operand: Any, call: Name, argument: Name) -> cnp.ndarray:
     if isinstance(operand, np.generic):
         hint = "indexing with a[0] makes a copy of the element, so write a[0:1]"
         raise usage_error(
-            call, f"{argument} must be an array, not a {type(operand).__name__} scalar; {hint}", TypeError
+            call, f"{argument} must be an array, not one {type(operand).__name__} scalar; {hint}", TypeError
         )
     if hasattr(operand, "__dlpack__"):
         return dlpack.view_of(operand, call, argument)

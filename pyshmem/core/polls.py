@@ -7,9 +7,10 @@ only polls from one that works. Now and then such a loop also makes way for the 
 from __future__ import annotations
 
 import cython
-from cython import declare
+from cython import address, declare, p_char
 from cython.cimports.cpython.exc import PyErr_CheckSignals
 from cython.cimports.libc.stdint import uint64_t
+from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core.state import job
 from cython.cimports.pyshmem.core.structs import READS_BETWEEN_SIGNALS, Size
 from cython.cimports.pyshmem.core.wait import poll_failed
@@ -31,6 +32,17 @@ def after_any_read() -> cython.int:
     global reads
     reads += 1
     return let_others_in() if reads % READS_BETWEEN_SIGNALS == 0 else 0
+
+
+def after_get(pe: cython.int, offset: Size, data: p_char, itemsize: Size, pause_every: cython.uint) -> cython.int:
+    """As ``after_read``, for a few items. The first bytes stand for the value."""
+    seen: uint64_t = 0
+    if itemsize >= 8:
+        memcpy(address(seen), data, 8)
+    else:
+        for at in range(itemsize):
+            seen = seen << 8 | cython.cast(cython.uchar, data[at])
+    return after_read(pe, offset, seen, pause_every)
 
 
 def after_read(pe: cython.int, offset: Size, value: uint64_t, pause_every: cython.uint) -> cython.int:

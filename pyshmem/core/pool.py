@@ -12,9 +12,10 @@ from cython import NULL, address, cast, declare, p_char, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, uint64_t, uintptr_t
 from cython.cimports.libc.stdlib import calloc, realloc
 from cython.cimports.libc.string import memcpy
+from cython.cimports.pyshmem.bounds import CONTROL_HANDLE, MAX_PES, MAX_TEAMS, SHARED_HANDLE
 from cython.cimports.pyshmem.core import portability, state
 from cython.cimports.pyshmem.core.state import job, refusal
-from cython.cimports.pyshmem.core.structs import CONTROL, MAX_PES, MAX_TEAMS, Name, Size
+from cython.cimports.pyshmem.core.structs import Name, Size
 from cython.cimports.pyshmem.core.team_structs import (
     BODY_BYTES,
     BODY_STRIDE,
@@ -29,12 +30,11 @@ from cython.cimports.pyshmem.core.team_structs import (
 from pyshmem.core.state import address_of
 from pyshmem.teams import Layout
 
-WORLD_HANDLE, SHARED_HANDLE, CONTROL_HANDLE = 0, 1, CONTROL
 STAGING_BYTES = 9 << 17
 """Each PE has this much more shared memory, through which ``exchange`` passes private rows."""
 
-groups = cast(pointer[Group], calloc(CONTROL + 1, sizeof(Group)))
-layouts: list[Any] = [None] * (CONTROL + 1)
+groups = cast(pointer[Group], calloc(CONTROL_HANDLE + 1, sizeof(Group)))
+layouts: list[Any] = [None] * (CONTROL_HANDLE + 1)
 
 # Only the pages that are touched take memory: one for a team's fields, 32 more once its tables are used.
 record_memory = mmap.mmap(-1, MAX_TEAMS * sizeof(TeamRecord), flags=mmap.MAP_PRIVATE)
@@ -53,7 +53,7 @@ consecutive = declare(cython.p_int, cast(cython.p_int, cast(uintptr_t, address_o
 
 def mail_size(pes_in_node: int) -> int:
     """The shared bytes that a node's mailboxes need, and after them its staging areas."""
-    return pes_in_node * ((CONTROL + 1) * (3 * LINE_PAIR + 2 * BODY_STRIDE) + STAGING_BYTES)
+    return pes_in_node * ((CONTROL_HANDLE + 1) * (3 * LINE_PAIR + 2 * BODY_STRIDE) + STAGING_BYTES)
 
 
 def staging_areas(handle: cython.int) -> list[int]:
@@ -115,7 +115,7 @@ def open_team(handle: cython.int, layout: Layout, epoch: uint64_t) -> cython.int
     restart_team(handle, epoch)
     list_members(group, layout)
     group.heads = mail + handle * node_size * 3 * LINE_PAIR
-    group.bodies = mail + (CONTROL + 1) * node_size * 3 * LINE_PAIR + handle * node_size * 2 * BODY_STRIDE
+    group.bodies = mail + (CONTROL_HANDLE + 1) * node_size * 3 * LINE_PAIR + handle * node_size * 2 * BODY_STRIDE
     group.own[0], group.own[1] = mailbox(group, group.me, 0), mailbox(group, group.me, 1)
     group.arrivals = cast(pointer[Arrivals], group.heads + (3 * place_in_node[group.members[0]] + 2) * LINE_PAIR)
     group.capacity = max(512, min(BODY_BYTES, 65536 // size))

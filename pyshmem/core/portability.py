@@ -12,6 +12,8 @@ from cython import NULL, cast, declare, pointer
 from cython.cimports.pyshmem.core.state import refusal
 from cython.cimports.pyshmem.core.structs import Name, Operand
 
+from pyshmem.core.sites import bare_name
+
 if TYPE_CHECKING:
     enforced: bool
     """Whether there is a target. The hot paths test this, and call nothing here without one."""
@@ -34,7 +36,7 @@ def job_target() -> Target | None:
 
 @cython.cfunc
 def ask(call: Name, feature: str, argument: str, dtype: str) -> cython.int:
-    if enforced and (objection := library.objection(cast(str, call).partition(" ")[0], feature, argument, dtype)):
+    if enforced and (objection := library.objection(bare_name(call), feature, argument, dtype)):
         raise refusal(call, objection)
     return 0
 

@@ -8,7 +8,7 @@ import cython
 import numpy as np
 from cython import NULL, address, cast, declare, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.cpython.buffer import PyBUF_SIMPLE, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+from cython.cimports.cpython.buffer import PyBUF_WRITE
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.cpython.memoryview import PyMemoryView_FromMemory
 from cython.cimports.cpython.ref import Py_INCREF, PyObject
@@ -81,38 +81,17 @@ class Region:
             count += 1
         return [(self.span.fields[at].offset, self.span.fields[at].nbytes) for at in range(count)]
 
-    def memory(self) -> memoryview:
-        """The bytes of a contiguous region, in place. The view does not keep them alive."""
-        if self.span.ndim:
-            raise BufferError("the region is not contiguous")
-        return PyMemoryView_FromMemory(self.span.data, self.span.count * self.span.itemsize, PyBUF_WRITE)
-
     def array(self) -> NDArray[Any]:
         """The whole view, in place, with opaque items."""
         bounds = spans.extent(address(self.span))
         memory = PyMemoryView_FromMemory(bounds.low, bounds.high - bounds.low, PyBUF_WRITE)
         return np.ndarray(self.shape, f"V{self.span.itemsize}", memory, self.span.data - bounds.low, self.strides)
 
-    def read(self, first: Size = 0, count: Size = -1) -> bytes:
-        """A packed copy of ``count`` items from item ``first``; by default all."""
-        count = self.span.count - first if count < 0 else count
-        if not 0 <= first <= first + count <= self.span.count:
-            raise IndexError("the items are not in the region")
-        packed = PyBytes_FromStringAndSize(NULL, count * self.span.itemsize)
-        spans.gather(PyBytes_AS_STRING(packed), address(self.span), self.span.data, first, count)
+    def read(self) -> bytes:
+        """A packed copy."""
+        packed = PyBytes_FromStringAndSize(NULL, self.span.count * self.span.itemsize)
+        spans.gather(PyBytes_AS_STRING(packed), address(self.span), self.span.data, 0, self.span.count)
         return packed
-
-    def write(self, packed: Any, first: Size = 0) -> None:
-        """Store the packed items in a buffer, from item ``first`` on."""
-        view = declare(cython.Py_buffer)
-        PyObject_GetBuffer(packed, address(view), PyBUF_SIMPLE)
-        count: Size = view.len // max(self.span.itemsize, 1)
-        fits: cython.bint = 0 <= first <= self.span.count - count
-        if fits:
-            spans.scatter(address(self.span), self.span.data, first, cast(cython.p_char, view.buf), count)
-        PyBuffer_Release(address(view))
-        if not fits:
-            raise IndexError("the items are not in the region")
 
     def snapshot(self) -> Region:
         """A contiguous private copy, which owns its memory."""

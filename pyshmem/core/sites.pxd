@@ -1,5 +1,6 @@
 cpdef enter(str call)
 cdef str entered()
+cpdef str bare_name(str call)
 cpdef str current_call()
 cpdef tuple caller()
 cpdef tuple python_line()

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import linecache
+import traceback
 from types import FrameType
-from typing import Any
+from typing import Any, TypeAlias
 
 import cython
 from cython import NULL, cast, declare, p_void
 from cython.cimports.pyshmem.platform.system import PyEval_GetFrame, PyFrame_GetLasti, PyThreadState_GetDict
+
+Site: TypeAlias = tuple[str, int]
+"""A file and a line."""
 
 # Finding a line takes as long as the rest of a traced call. So recent places are kept: code, instruction and site.
 places = declare(list, [(None, -1, None)] * 509)
@@ -26,9 +30,13 @@ def entered() -> str:
     return cast(dict, PyThreadState_GetDict()).get(CALL, "")
 
 
-def current_call() -> str:
-    call = entered()
+def bare_name(call: str) -> str:
+    """Without the place that a kernel's call has."""
     return call.partition(" ")[0] if call and call[-1] == ")" else call
+
+
+def current_call() -> str:
+    return bare_name(entered())
 
 
 def is_own(frame: FrameType) -> bool:
@@ -69,6 +77,14 @@ def python_line() -> tuple[str, int]:
     if frame is cast(object, innermost):
         places[slot] = code, instruction, site
     return site
+
+
+def raised_at(error: BaseException) -> Site | None:
+    """The program's last line in the traceback."""
+    lines = [
+        (frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__) if not is_own(frame)
+    ]
+    return lines[-1] if lines else None
 
 
 def variables() -> dict[str, object]:

@@ -2,6 +2,8 @@ from pyshmem.core.structs cimport Cursor, Extent, Field, Size, Span
 
 cdef void flat(Span* span, char* data, Size itemsize, Size count) noexcept nogil
 cdef void shaped(Span* span, char* data, Size itemsize, int ndim, Size* shape, Size* strides) noexcept nogil
+cdef void merge_axes(Span* alike, int count) noexcept nogil
+cdef void sort_axes(Span* span, Span* leader) noexcept nogil
 cdef void keep_to_fields(Span* span, Field* fields) noexcept nogil
 cdef void reshape(Span* span, int ndim, Size* shape, Size* strides) noexcept nogil
 cdef void one_field(Span* part, Span* whole, Field* field) noexcept nogil

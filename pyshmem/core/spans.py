@@ -9,7 +9,7 @@ import cython
 from cython import NULL, address, declare, p_char, pointer
 from cython.cimports.libc.stdlib import labs
 from cython.cimports.libc.string import memcpy, memmove
-from cython.cimports.pyshmem.core.structs import Cursor, Extent, Field, Size, Span
+from cython.cimports.pyshmem.core.structs import MAX_DIMS, Cursor, Extent, Field, Size, Span
 
 TILE = declare(Size, 32)
 
@@ -23,19 +23,49 @@ def shaped(
     span: pointer[Span], data: p_char, itemsize: Size, ndim: cython.int, shape: pointer[Size], strides: pointer[Size]
 ) -> cython.void:
     flat(span, data, itemsize, 1)
-    kept: cython.int = 0
+    span.ndim = ndim
     for axis in range(ndim):
+        span.shape[axis], span.strides[axis] = shape[axis], strides[axis]
         span.count *= shape[axis]
-        if shape[axis] == 1:
+    merge_axes(span, 1)
+    if span.count == 0 or (span.ndim == 1 and span.strides[0] == itemsize):
+        span.ndim = 0
+
+
+def merge_axes(alike: pointer[Span], count: cython.int) -> cython.void:
+    """Drop axes of length 1, and join neighbours that all these spans of one shape step through evenly."""
+    kept: cython.int = 0
+    for axis in range(alike.ndim):
+        length: Size = alike.shape[axis]
+        if length == 1:
             continue
-        if kept and span.strides[kept - 1] == shape[axis] * strides[axis]:
-            span.shape[kept - 1] *= shape[axis]
+        joins: cython.bint = kept > 0
+        for k in range(count):
+            joins = joins and alike[k].strides[kept - 1] == alike[k].strides[axis] * length
+        if joins:
+            length *= alike.shape[kept - 1]
         else:
-            span.shape[kept] = shape[axis]
             kept += 1
-        span.strides[kept - 1] = strides[axis]
-    if span.count and not (kept == 1 and span.strides[0] == itemsize):
-        span.ndim = kept
+        for k in range(count):
+            alike[k].shape[kept - 1], alike[k].strides[kept - 1] = length, alike[k].strides[axis]
+    for k in range(count):
+        alike[k].ndim = kept
+
+
+def sort_axes(span: pointer[Span], leader: pointer[Span]) -> cython.void:
+    """Put the axes in the order that visits ``leader`` as it lies in memory. It has the same shape, or is ``span``."""
+    steps = declare(Size[MAX_DIMS])
+    for unsorted in range(span.ndim):
+        step, length, stride = labs(leader.strides[unsorted]), span.shape[unsorted], span.strides[unsorted]
+        axis: cython.int = unsorted
+        while axis and steps[axis - 1] < step:
+            steps[axis], span.shape[axis], span.strides[axis] = (
+                steps[axis - 1],
+                span.shape[axis - 1],
+                span.strides[axis - 1],
+            )
+            axis -= 1
+        steps[axis], span.shape[axis], span.strides[axis] = step, length, stride
 
 
 def keep_to_fields(span: pointer[Span], fields: pointer[Field]) -> cython.void:
@@ -109,13 +139,8 @@ def into_memory_order(target: pointer[Span], source: pointer[Span]) -> cython.vo
         count *= target.shape[axis] if source.ndim == ndim and source.shape[axis] == target.shape[axis] else 0
     if ndim < 2 or count == 0 or count != target.count or count != source.count:
         return
-    for end in range(ndim - 1, 0, -1):
-        for axis in range(end):
-            if labs(target.strides[axis]) < labs(target.strides[axis + 1]):
-                for side in range(2):
-                    span: pointer[Span] = source if side else target
-                    span.shape[axis], span.shape[axis + 1] = span.shape[axis + 1], span.shape[axis]
-                    span.strides[axis], span.strides[axis + 1] = span.strides[axis + 1], span.strides[axis]
+    sort_axes(source, target)
+    sort_axes(target, target)
     reshape(target, ndim, target.shape, target.strides)
     reshape(source, ndim, source.shape, source.strides)
 
@@ -172,23 +197,45 @@ def copy_bytes(target: p_char, source: p_char, nbytes: Size) -> cython.void:
         memmove(target, source, nbytes)
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def copy_items(
+    target: p_char, target_step: Size, source: p_char, source_step: Size, itemsize: Size, count: Size
+) -> cython.void:
+    # Packing every other item is common enough to be worth a loop that the C compiler can vectorise.
+    if target_step == itemsize and source_step == 2 * itemsize:
+        for i in range(count):
+            memcpy(target + i * itemsize, source + 2 * i * itemsize, itemsize)
+        return
+    while count >= 4:
+        for i in range(4):
+            memcpy(target + i * target_step, source + i * source_step, itemsize)
+        target, source, count = target + 4 * target_step, source + 4 * source_step, count - 4
+    for i in range(count):
+        memcpy(target + i * target_step, source + i * source_step, itemsize)
+
+
 def copy_run(
     target: p_char, target_step: Size, source: p_char, source_step: Size, itemsize: Size, count: Size
 ) -> cython.void:
     if target_step == itemsize and source_step == itemsize:
         copy_bytes(target, source, count * itemsize)
+    # With a constant size, the compiler turns memcpy into one load and one store.
     elif itemsize == 8:
-        for i in range(count):
-            memcpy(target + i * target_step, source + i * source_step, 8)
+        copy_items(target, target_step, source, source_step, 8, count)
     elif itemsize == 4:
-        for i in range(count):
-            memcpy(target + i * target_step, source + i * source_step, 4)
+        copy_items(target, target_step, source, source_step, 4, count)
+    elif itemsize == 2:
+        copy_items(target, target_step, source, source_step, 2, count)
+    elif itemsize == 1:
+        copy_items(target, target_step, source, source_step, 1, count)
     elif itemsize == 16:
-        for i in range(count):
-            memcpy(target + i * target_step, source + i * source_step, 16)
+        copy_items(target, target_step, source, source_step, 16, count)
     else:
         for i in range(count):
-            copy_bytes(target + i * target_step, source + i * source_step, itemsize)
+            memmove(target + i * target_step, source + i * source_step, itemsize)
 
 
 def copy_alike(

@@ -30,7 +30,7 @@ cdef Job job
 cdef Route route
 cdef Route transport
 cdef object observer
-cdef object gate
+cdef object starter
 cdef object supervisor
 cdef object scheduler
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import cython
 from cython import NULL, address, cast, declare
 from cython.cimports.libc.stdint import uintptr_t
+from cython.cimports.pyshmem.bounds import MAX_PES
 from cython.cimports.pyshmem.core import sites
 from cython.cimports.pyshmem.core.route import Route
 from cython.cimports.pyshmem.core.state import Job
-from cython.cimports.pyshmem.core.structs import MAX_PES, Name
+from cython.cimports.pyshmem.core.structs import Name
 
 from pyshmem.errors import UsageError
 
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from pyshmem.core.hooks import Gate, Scheduler, Supervisor
+    from pyshmem.core.hooks import Scheduler, Starter, Supervisor
     from pyshmem.core.observer import Observer
 
 job = declare(Job)
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
     route: Route | None
     transport: Route | None
     observer: Observer | None
-    gate: Gate
+    starter: Starter
     supervisor: Supervisor
     scheduler: Scheduler | None
 
@@ -41,9 +42,9 @@ def address_of(array: NDArray[Any]) -> int:
     return array.__array_interface__["data"][0]
 
 
-def set_hooks(on_not_ready: Gate, on_long_wait: Supervisor) -> None:
-    global gate, supervisor
-    gate, supervisor = on_not_ready, on_long_wait
+def set_hooks(on_not_ready: Starter, on_long_wait: Supervisor) -> None:
+    global starter, supervisor
+    starter, supervisor = on_not_ready, on_long_wait
 
 
 def attach(pe: int, n_pes: int, heaps: NDArray[np.uintp], heap_size: int, pes_per_core: int) -> None:
@@ -88,7 +89,7 @@ def detach() -> None:
 
 
 def interrupt(pending: bool) -> None:
-    """While ``pending``, every call that communicates goes through the gate first."""
+    """While ``pending``, every call that communicates calls ``prepare`` first."""
     job.ready = job.started and not pending
 
 
@@ -116,7 +117,7 @@ def is_broken() -> bool:
 
 
 def prepare(call: Name) -> cython.int:
-    gate(call)
+    starter(call)
     return 0
 
 

@@ -1,4 +1,4 @@
-# The limits of a job, and the operands of one-sided calls.
+# The operands of one-sided calls.
 from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
@@ -10,14 +10,11 @@ cdef enum:
     MAX_DIMS = 64
     GRANULE_BITS = 6
     WORTH_RELEASING_GIL = 131072  # bytes
+    KEEP_GIL_BELOW = 16384  # elements, of a call that works on each
     LARGEST_POLL = 1024  # bytes; a larger get is taken for work
     # A loop that polls pauses once in so many reads: often if each is slow anyway, or may be for a lock.
     READS_BETWEEN_PAUSES = 256
     READS_BETWEEN_SIGNALS = 4096
-    MAX_PES = 16384
-    MAX_TEAMS = 2048
-    # A group past the pool, with the world's members. Leaving the job waits here, apart from the program's collectives.
-    CONTROL = 2048
 
 cdef enum Kind:
     SIGNED, UNSIGNED, FLOAT, BFLOAT, OTHER
@@ -76,7 +73,8 @@ cdef struct Destination:
     int pe
 
 cdef enum AtomicOp:
-    SET, FETCH, SWAP, COMPARE_SWAP, ADD, AND, OR, XOR
+    SET, FETCH, SWAP, COMPARE_SWAP, ADD, AND, OR, XOR,
+    MIN, MAX  # only a scatter has these two
 
 cdef struct Atomic:
     AtomicOp op

@@ -1,6 +1,7 @@
 # A team's mailboxes, and its slot in the pool.
 from libc.stdint cimport int32_t, int64_t, uint16_t, uint32_t, uint64_t
-from pyshmem.core.structs cimport MAX_PES, Size
+from pyshmem.bounds cimport MAX_PES, MAX_TEAMS
+from pyshmem.core.structs cimport Size
 
 cdef enum:
     INLINE_BYTES = 48
@@ -8,6 +9,7 @@ cdef enum:
     # For each slot and each PE of the node: two heads and an Arrivals, far enough apart not to be prefetched together.
     LINE_PAIR = 128
     BODY_STRIDE = BODY_BYTES + 64
+    BITMAP_BYTES = MAX_TEAMS // 8  # a bit for each slot
 
 # One cache line. A payload that does not fit goes to the mailbox's body.
 cdef struct Head:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import cython
 from cython import NULL, address, cast, declare, p_char, pointer
-from cython.cimports.libc.stdint import int64_t, uint32_t, uint64_t
+from cython.cimports.libc.stdint import int64_t, uint32_t
 from cython.cimports.libc.stdlib import free, malloc
-from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import polls, sites, spans, state
 from cython.cimports.pyshmem.core.atomics import amo_of, perform
 from cython.cimports.pyshmem.core.regions import outlives_call, region
@@ -137,12 +136,8 @@ def get(to: Destination, remote: pointer[Span], local: pointer[Span], nbi: cytho
     thread_fence(ACQUIRE)
     if not 0 < local.count * local.itemsize <= LARGEST_POLL:
         return polls.after_any_read()
-    # The first bytes stand for the value.
-    seen: uint64_t = local.data[0]
-    if local.itemsize >= 8:
-        memcpy(address(seen), local.data, 8)
     pause_every: cython.uint = READS_BETWEEN_PAUSES if heap == NULL else READS_BETWEEN_SIGNALS
-    return polls.after_read(to.pe, remote.data - job.heap, seen, pause_every)
+    return polls.after_get(to.pe, remote.data - job.heap, local.data, local.itemsize, pause_every)
 
 
 def put_signal(

@@ -20,6 +20,7 @@ from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.structs import GRANULE_BITS, MAX_DIMS, Name, Size
 
 from pyshmem.core.regions import locate
+from pyshmem.core.sites import bare_name
 from pyshmem.platform.sparse_memory import sparse_zeros
 
 cnp.import_array()
@@ -115,7 +116,7 @@ def refuse_address(low: p_char, high: p_char, call: Name, argument: Name) -> cyt
             "is not symmetric; allocate it with shmem.empty, zeros, full or array. "
             "Views of such an array are symmetric, but copies and results of arithmetic are private"
         )
-        name = cast(str, call).partition(" ")[0].removesuffix("_nbi")
+        name = bare_name(call).removesuffix("_nbi")
         if instead := {"get": "gather(a, indices, pe)", "put": "scatter(a, indices, values, pe)"}.get(name):
             fault += f". Indexing with an array, as in a[indices], makes a copy too; use {instead}"
     elif place[0] != job.pe:

@@ -148,7 +148,8 @@ def pair(way: Direction, target: pointer[Operand], source: pointer[Operand], cal
     else:
         local(target, True, call, "target")
         symmetric(source, False, call, "source")
-    return same_dtype(target, source, call, "target and source")
+    same_dtype(target, source, call, "target and source")
+    return portability.check_pair(target, source, call) if unlikely(portability.enforced) else 0
 
 
 def transfer(
@@ -156,8 +157,6 @@ def transfer(
 ) -> cython.int:
     """A put or a get. ``size`` is NULL if the program left it out."""
     pair(way, target, source, call)
-    if unlikely(portability.enforced):
-        portability.check_pair(target, source, call)
     if unlikely(size != NULL):
         shorten(address(source.span), at_least(size[0], 0, call, "size"), call, "source")
     elif unlikely(source.scalar and target.span.count > 1):
@@ -180,8 +179,6 @@ def strided(
 ) -> cython.int:
     """A put or a get of ``count`` blocks, or if that is NULL of as many as both sides hold. ``counted`` is its name."""
     pair(way, target, source, call)
-    if unlikely(portability.enforced):
-        portability.check_pair(target, source, call)
     at_least(block, 0, call, "bsize")
     at_least(tst, max(block, 1), call, "tst")
     at_least(sst, max(block, 1), call, "sst")

@@ -1,10 +1,12 @@
-"""How reports name PEs and teams."""
+"""How reports put counts, sizes, PEs, teams and mismatched calls into words."""
 
 from collections.abc import Iterable, Sequence
 
+from pyshmem.bounds import CONTROL_HANDLE, SHARED_HANDLE, WORLD_HANDLE
 from pyshmem.core import sites
-from pyshmem.teams import MAX_TEAMS, Layout
+from pyshmem.teams import Layout
 
+SIZE_UNITS = ("B", "KiB", "MiB", "GiB", "TiB")
 MOST_RUNS = 8
 MOST_ACCOUNTS = 32
 REFUSED_WITH = " was refused with "
@@ -14,14 +16,29 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
-def pes(numbers: Iterable[int]) -> str:
-    """``PE 3``, or ``PEs 0-4, 7``."""
+def size(nbytes: int) -> str:
+    power = min(max(nbytes.bit_length() - 1, 0) // 10, len(SIZE_UNITS) - 1)
+    return f"{nbytes / 1024**power:.4g} {SIZE_UNITS[power]}"
+
+
+def summary(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}".removesuffix(": ")
+
+
+def runs_of(numbers: Iterable[int]) -> list[list[int]]:
+    """The first and the last of each run of consecutive numbers."""
     runs: list[list[int]] = []
     for number in numbers:
         if runs and runs[-1][1] + 1 == number:
             runs[-1][1] = number
         else:
             runs.append([number, number])
+    return runs
+
+
+def pes(numbers: Iterable[int]) -> str:
+    """``PE 3``, or ``PEs 0-4, 7``."""
+    runs = runs_of(numbers)
     count = sum(last - first + 1 for first, last in runs)
     shown = [str(first) if first == last else f"{first}-{last}" for first, last in runs[:MOST_RUNS]]
     more = f", ... ({count} in all)" if len(runs) > MOST_RUNS else ""
@@ -29,9 +46,9 @@ def pes(numbers: Iterable[int]) -> str:
 
 
 def team(handle: int, layout: Layout) -> str:
-    if handle in (0, MAX_TEAMS):
+    if handle in (WORLD_HANDLE, CONTROL_HANDLE):
         return "TEAM_WORLD"
-    return f"{'TEAM_SHARED' if handle == 1 else f'team {handle}'} ({pes(layout.pes)})"
+    return f"{'TEAM_SHARED' if handle == SHARED_HANDLE else f'team {handle}'} ({pes(layout.pes)})"
 
 
 def awaited(handle: int, layout: Layout, late: Iterable[int]) -> str:

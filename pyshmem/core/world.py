@@ -35,3 +35,9 @@ class World(Protocol):
         """Kill every PE."""
 
     def close(self) -> None: ...
+
+
+def raise_on_all(world: World, own: BaseException | None) -> None:
+    """Collective. If any PE has an error, all raise the lowest such PE's."""
+    if first := next(filter(None, world.allgather(own)), None):
+        raise first

@@ -1,5 +1,6 @@
 """The device API. The same calls work from Python and inside ``@numba.njit``; teams are integer handles."""
 
+from pyshmem.bounds import MAX_PES, MAX_TEAMS
 from pyshmem.collectives.calls import barrier_all
 from pyshmem.collectives.ops import OP, OP_AND, OP_MAX, OP_MIN, OP_OR, OP_PROD, OP_SUM, OP_XOR
 from pyshmem.device.collectives import (
@@ -93,7 +94,6 @@ from pyshmem.onesided.point_to_point import (
 from pyshmem.onesided.queries import my_pe, n_pes, ptr
 from pyshmem.onesided.rma import g, get, get_nbi, iget, iput, p, put, put_nbi
 from pyshmem.onesided.signals import put_signal, put_signal_nbi, signal_add, signal_fetch, signal_set, signal_wait_until
-from pyshmem.teams import MAX_PES, MAX_TEAMS
 
 __all__ = [
     "atomic_set", "atomic_inc", "atomic_add", "atomic_and", "atomic_or", "atomic_xor", "atomic_op", "atomic_fetch",

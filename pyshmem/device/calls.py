@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from pyshmem import device
 from pyshmem.core.atomics import OPS
 from pyshmem.device.collectives import PATTERNS
+from pyshmem.device.entries import DIRECTIONS, QUORUMS
 from pyshmem.device.refusals import CHOICES
 from pyshmem.onesided.constants import AMO
 
@@ -48,9 +49,10 @@ TRANSFER = ("target", "source", "pe", "size")
 ON_TEAM = ("target", "source", "size", "team")
 STRIDED = ("target", "source", "pe", "tst", "sst", "size")
 CONDITION = ("cmp", "value")
-SET, FETCH, SWAP, COMPARE_SWAP, ADD, AND, OR, XOR = range(OPS.index("xor") + 1)
-PUT, GET = range(2)
-ALL, ANY, SOME = range(3)
+SET, FETCH, SWAP, COMPARE_SWAP, ADD = map(OPS.index, ("set", "fetch", "swap", "compare_swap", "add"))
+AND, OR, XOR = map(OPS.index, ("and", "or", "xor"))
+PUT, GET = DIRECTIONS
+ALL, ANY, SOME = QUORUMS
 
 CALLS: dict[Callable[..., Any], Call] = {
     device.my_pe: Call("entries.my_pe", (RESULT,), Result.INTEGER),

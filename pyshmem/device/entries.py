@@ -26,6 +26,10 @@ from cython.cimports.pyshmem.onesided.atomics import INCREMENT
 
 cnp.import_array()
 
+# For calls.py, which is not compiled and so cannot read the enums.
+DIRECTIONS = PUT, GET
+QUORUMS = structs.ALL, structs.ANY, structs.SOME
+
 
 def start(call: Name) -> cython.int:
     return 0 if job.started else state.prepare(call)
@@ -41,8 +45,7 @@ def ready(call: Name) -> cython.int:
 @cython.exceptval(-1, check=False)
 def resolve_pe(to: pointer[Destination], pe: Size, call: Name) -> cython.int:
     """A kernel uses the default context, and world numbers."""
-    if not job.ready:
-        state.prepare(call)
+    ready(call)
     to.ctx, to.pe = 0, pe
     return 0 if cast(cython.size_t, pe) < cast(cython.size_t, job.n_pes) else refuse_pe(pe, job.n_pes, call)
 

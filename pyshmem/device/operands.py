@@ -52,14 +52,14 @@ class Operand:
         fingerprint, itemsize, family, number, name, runs = elements.facts(as_dtype(kind.dtype))
         self.has_gaps = runs is not None
         sizes = [SIZE(size) for run in [*(runs or ()), (0, 0)] for size in run]
-        fields = constant(context, module, f"fields.{fingerprint}", *sizes) if self.has_gaps else NULL
+        self.fields = fields = constant(context, module, f"fields.{fingerprint}", *sizes) if self.has_gaps else NULL
         text = context.insert_const_bytes(module, name + b"\0")
         members = SIZE(fingerprint), SIZE(itemsize), INT(family), INT(number), text, fields
         element = constant(context, module, f"element.{fingerprint}", *members)
         with builder.goto_entry_block():
             self.struct = builder.alloca(ir.LiteralStructType(OPERAND.values()))
             self.store(element=element, rank=kind.ndim, writable=kind.mutable, scalar=is_scalar)
-            self.store(block_low=NULL, block_high=NULL, freed=False, owner=NULL, itemsize=itemsize, fields=fields)
+            self.store(block_low=NULL, block_high=NULL, freed=False, owner=NULL, itemsize=itemsize)
 
     def member(self, name: str) -> Any:
         return cgutils.gep_inbounds(self.builder, self.struct, 0, list(OPERAND).index(name))
@@ -76,7 +76,7 @@ def of_array(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     array = context.make_array(kind)(context, builder, value)
     operand = Operand(context, builder, kind)
     # The checks may cut the span, so these are stored anew for each call.
-    operand.store(data=builder.bitcast(array.data, ADDRESS), count=array.nitems, ndim=0)
+    operand.store(data=builder.bitcast(array.data, ADDRESS), count=array.nitems, fields=operand.fields, ndim=0)
     if kind.ndim > 1:
         operand.store(lengths=on_stack(builder, array.shape))
     if kind.layout != "C" or operand.has_gaps:
@@ -91,5 +91,5 @@ def of_array(context: Any, builder: Any, kind: Any, value: Any) -> Any:
 
 def of_scalar(context: Any, builder: Any, dtype: Any, data: Any) -> Any:
     operand = Operand(context, builder, types.Array(dtype, 0, "C"), is_scalar=True)
-    operand.store(data=data, count=1, ndim=0)
+    operand.store(data=data, count=1, fields=operand.fields, ndim=0)
     return operand.address()

@@ -6,6 +6,7 @@ from typing import Any
 
 import cython
 from cython import NULL, pointer
+from cython.cimports.pyshmem.bounds import WORLD_HANDLE
 from cython.cimports.pyshmem.core import exchange, operands, pool, state
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.structs import Name, Size
@@ -15,7 +16,7 @@ from pyshmem.core.pool import record_of
 from pyshmem.device.team_record import TeamRecord
 from pyshmem.onesided.constants import Index
 
-TEAM_WORLD = 0
+TEAM_WORLD = WORLD_HANDLE
 TEAM_INVALID = -1
 
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import cython
 import numpy as np
-from cython import address, cast, p_char, sizeof
+from cython import address, cast, p_char, pointer, sizeof
 from cython.cimports.cpython.bytes import PyBytes_FromStringAndSize
 from cython.cimports.pyshmem.core import atomics
+from cython.cimports.pyshmem.core.indices import numbers_in
 from cython.cimports.pyshmem.core.selections import Selection
 from cython.cimports.pyshmem.core.structs import Size
 from cython.cimports.pyshmem.events.log import Log, note_value
@@ -35,7 +36,8 @@ def append_selection(log: Log, record: Record, selection: Selection) -> cython.i
     offsets = np.frombuffer(
         PyBytes_FromStringAndSize(cast(p_char, selection.offsets), selection.count * sizeof(Size)), np.intp
     )
-    order: Size[::1] = np.argsort(offsets)
+    by_offset = np.argsort(offsets)
+    order: pointer[Size] = numbers_in(by_offset)
     record.expected = record.seen = 0
     flags: cython.int = record.flags | Flag.PART
     first: Size = 0

@@ -7,28 +7,28 @@ from collections.abc import Sequence
 from typing import Any
 
 import cython
-from cython import address, cast, declare, p_char, pointer
+from cython import address, cast, declare, pointer
 from cython.cimports.libc.stdint import int64_t, uint64_t
+from cython.cimports.pyshmem.bounds import SHARED_HANDLE
 from cython.cimports.pyshmem.core import structs
 from cython.cimports.pyshmem.core.atomics import Amo
 from cython.cimports.pyshmem.core.regions import Region
 from cython.cimports.pyshmem.core.route import Route
 from cython.cimports.pyshmem.core.selections import Selection
-from cython.cimports.pyshmem.core.spans import extent
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import Size, Span
+from cython.cimports.pyshmem.core.structs import Size
 from cython.cimports.pyshmem.core.translate import Block
 from cython.cimports.pyshmem.events import log as logs
 from cython.cimports.pyshmem.events import private_buffers, threads
+from cython.cimports.pyshmem.events.buffers import append_buffer, append_bytes
 from cython.cimports.pyshmem.events.indexed import append_selection
 from cython.cimports.pyshmem.events.log import Log, note_value
 from cython.cimports.pyshmem.events.records import EventKind, Flag, Record
-from cython.cimports.pyshmem.events.shapes import blocks_of
-from cython.cimports.pyshmem.events.threads import Thread, append_private
+from cython.cimports.pyshmem.events.threads import Thread
 from numpy.typing import NDArray
 
 from pyshmem.core import pool
-from pyshmem.core.observer import Collective, WaitResult
+from pyshmem.core.observer import COLLECTIVES, COMPARISONS, Collective, WaitResult
 from pyshmem.events.records import ArrayInfo, Batch, TeamInfo, Unfinished
 from pyshmem.events.source import call_end
 from pyshmem.teams import Layout
@@ -37,12 +37,6 @@ BATCH_RECORDS = declare(Size, 2048)
 # A PE that logs little still reports after so many of the job's stamps, as the checker cannot pass it until then.
 BATCH_STAMPS = declare(int64_t, 16384)
 
-COMPARISONS = ("", "==", "!=", ">", "<=", "<", ">=")
-COLLECTIVES = (
-    *("barrier", "sync", "broadcast", "collect", "alltoall", "reduce", "inscan", "exscan", "reduce_scatter"),
-    *("allocate", "free", "split", "destroy"),
-)
-"""In the order of ``CollectiveKind``."""
 CODES = declare(dict, {name: code for names in (COMPARISONS, COLLECTIVES) for code, name in enumerate(names)})
 QUIET_CALLS = declare(tuple, ("quiet", "pe_quiet"))
 
@@ -118,45 +112,6 @@ class Recorder(Route):
                 thread.begun_site = -1
         return calls
 
-    @cython.cfunc
-    def append_bytes(self, record: pointer[Record], span: pointer[Span]) -> cython.int:
-        """Log ``record`` with a span's bytes, in as many parts as they need. Later copies of it are parts too."""
-        if span.ndim and span.count:
-            for distance, length, shape in blocks_of(span):
-                record.extent, record.detail = length, self.log.shape(shape)
-                self.append_at(record, span.data + cast(Size, distance))
-            return 0
-        record.extent, record.detail = span.count * span.itemsize, 0
-        return self.append_at(record, span.data)
-
-    @cython.cfunc
-    def append_at(self, record: pointer[Record], low: p_char) -> cython.int:
-        if record.kind == EventKind.BUFFER and not 0 <= low - job.heap < job.heap_size:
-            return append_private(record, low, private_buffers.lent)
-        record.offset = low - job.heap
-        self.log.append(record)
-        record.flags |= Flag.PART
-        return 0
-
-    @cython.cfunc
-    def append_buffer(self, call: pointer[Record], region: Region | None, flags: cython.int) -> cython.int:
-        if region is None or not region.span.count * region.span.itemsize:
-            return 0
-        if flags & Flag.NBI and self.log.stamped and not 0 <= region.span.data - job.heap < job.heap_size:
-            bounds = extent(address(region.span))
-            private_buffers.lend(bounds.low, bounds.high, region.owner, call.ctx)
-        part: Record = call[0]
-        part.kind, part.flags, part.returned = EventKind.BUFFER, flags | Flag.PART | (call.flags & Flag.IGNORED), 0
-        if not region.span.fields:
-            return self.append_bytes(address(part), address(region.span))
-        span: Span = region.span
-        if not span.ndim:
-            span.ndim, span.shape[0], span.strides[0] = 1, span.count, span.itemsize
-        for offset, span.itemsize in region.fields:
-            span.data = region.span.data + cast(Size, offset)
-            self.append_bytes(address(part), address(span))
-        return 0
-
     def put(self, ctx: int, pe: int, remote: Region, local: Region, nbi: bool) -> None:
         self.transfer(EventKind.PUT, ctx, pe, remote, local, None, nbi)
 
@@ -196,8 +151,8 @@ class Recorder(Route):
         finally:
             thread.muted -= 1
         record.end = self.log.time()
-        self.append_bytes(address(record), address(remote.span))
-        self.append_buffer(address(record), local, waits | (0 if is_put else Flag.WRITES))
+        append_bytes(self.log, address(record), address(remote.span))
+        append_buffer(self.log, address(record), local, waits | (0 if is_put else Flag.WRITES))
         if signal is not None:
             record.kind, record.detail = EventKind.SIGNAL, 0
             record.flags &= ~Flag.HAS_VALUE
@@ -239,7 +194,7 @@ class Recorder(Route):
             record.flags |= Flag.FETCHES | Flag.NBI if amo.atomic.fetches else 0
             record.flags |= 0 if record.op == structs.FETCH else Flag.WRITES
             self.log.append(address(record))
-            self.append_buffer(address(record), amo.result, Flag.NBI | Flag.WRITES)
+            append_buffer(self.log, address(record), amo.result, Flag.NBI | Flag.WRITES)
         self.finish(thread)
         return old
 
@@ -303,8 +258,8 @@ class Recorder(Route):
         record.returned, record.op, record.detail = self.log.draw(), CODES[kind], self.team_number(handle, layout)
         record.seen = 0 if reads is None else reads.nbytes
         self.log.append(address(record))
-        self.append_buffer(address(record), reads, 0)
-        self.append_buffer(address(record), writes, Flag.WRITES)
+        append_buffer(self.log, address(record), reads, 0)
+        append_buffer(self.log, address(record), writes, Flag.WRITES)
         self.finish(thread)
 
     def wait_ended(self, call: str, words: Sequence[WaitResult]) -> None:
@@ -378,7 +333,7 @@ class Recorder(Route):
         team = self.log.tables.teams[self.team_number(handle, pool.layout_of(handle))]
         while team.parent >= 0:
             team = self.log.tables.teams[team.parent]
-        if team.handle == pool.SHARED_HANDLE:
+        if team.handle == SHARED_HANDLE:
             self.node_contexts.add(number)
 
     def gather(self, selections: Sequence[Selection], reads: Sequence[Region], out: Region | None) -> None:
@@ -405,8 +360,8 @@ class Recorder(Route):
             record.peer = selection.pe
             append_selection(self.log, record, selection)
         for region in reads:
-            self.append_buffer(address(record), region, Flag.INDEXED)
-        self.append_buffer(address(record), out, Flag.INDEXED | Flag.WRITES)
+            append_buffer(self.log, address(record), region, Flag.INDEXED)
+        append_buffer(self.log, address(record), out, Flag.INDEXED | Flag.WRITES)
         return self.finish(thread)
 
 

@@ -31,9 +31,7 @@ from cython.cimports.pyshmem.platform.thread_storage import (
     PyThread_tss_set,
 )
 
-from pyshmem.platform.threads import python_thread
-
-OWN_THREADS = "pyshmem-"
+from pyshmem.platform.threads import OWN_THREADS, python_thread
 
 log: Any = None
 threads: list[Any] = []

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pyshmem.bounds import MAX_PES
 from pyshmem.core.atomics import Amo
 from pyshmem.core.regions import Region
 from pyshmem.core.route import Route
 from pyshmem.core.translate import Block
 from pyshmem.platform.shared_memory import MAX_ALIGNMENT
-from pyshmem.teams import MAX_PES
 
 RESERVED = MAX_ALIGNMENT
 """The first bytes of each heap hold its futex and its control block."""

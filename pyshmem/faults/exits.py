@@ -20,10 +20,11 @@ from types import FrameType, TracebackType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from pyshmem.core import sites
+from pyshmem.core.sites import Site
 from pyshmem.errors import MismatchError, RaceError
 from pyshmem.faults import reports, thread_states
 from pyshmem.faults.monitor import EXIT_SIGNAL
-from pyshmem.faults.reports import Cause, Site
+from pyshmem.faults.reports import Cause
 from pyshmem.faults.running import Running
 from pyshmem.platform import exit_status, system_exit
 from pyshmem.platform.launcher import end_unused_stdin, launcher, launcher_rank

@@ -27,6 +27,7 @@ from pyshmem.faults.alarm import Alarm
 from pyshmem.faults.control_block import ACCOUNT, BLOCKED, IDLE, Word
 from pyshmem.faults.thread_states import Detail
 from pyshmem.platform import terminal
+from pyshmem.platform.threads import OWN_THREADS
 
 # In seconds.
 TICK = 0.1
@@ -74,7 +75,7 @@ class Monitor:
             poll_cost = idleness.NETWORK_POLL_COST
         self.idleness = idleness.Idleness(poll_cost, alone=self.control_block.n_pes == 1)
         self.stopping = threading.Event()
-        self.thread = threading.Thread(target=self.run, name=f"{thread_states.OWN_THREADS}monitor", daemon=True)
+        self.thread = threading.Thread(target=self.run, name=f"{OWN_THREADS}monitor", daemon=True)
         self.armed = self.interrupted = self.all_idle = False
         self.last_notice = ""
         if timeout:

@@ -9,13 +9,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from pyshmem.core import sites, state, wording
+from pyshmem.core.sites import Site
 from pyshmem.errors import DeadlockError, JobTimeoutError, PeerFailedError, RaceError, ShmemError
-
-Site = tuple[str, int]
 
 # So many accounts fit in the control block, whatever their length.
 MOST_STUCK = 128
 LONGEST_SUMMARY = 4000
+RAISE_THE_LIMIT = "If it was only slow, raise PYSHMEM_TIMEOUT (--timeout)."
 NO_ANSWER = "does not answer: it is in compiled code that holds the GIL, or has been stopped"
 
 
@@ -61,7 +61,7 @@ def deadlock(accounts: dict[int, str]) -> Cause:
 
 def timeout(seconds: float, accounts: dict[int, str]) -> Cause:
     headline = f"timeout: the job was still running after {seconds:g} s"
-    return listing(JobTimeoutError, headline, accounts, "If it was only slow, raise PYSHMEM_TIMEOUT (--timeout).")
+    return listing(JobTimeoutError, headline, accounts, RAISE_THE_LIMIT)
 
 
 def idle(seconds: float, accounts: dict[int, str]) -> str:
@@ -73,10 +73,14 @@ def idle(seconds: float, accounts: dict[int, str]) -> str:
 
 def failure(pe: int, error: BaseException) -> Cause:
     """An exception, and the line of the program that raised it."""
-    frames = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if not sites.is_own(frame)]
-    place = at((frames[-1][0].f_code.co_filename, frames[-1][1])) if frames else ""
-    summary = f"{type(error).__name__}: {error}".removesuffix(": ")[:LONGEST_SUMMARY]
-    return Cause(PeerFailedError, f"PE {pe} failed with {summary}{place}")
+    place = at(sites.raised_at(error) or ("", 0))
+    return Cause(PeerFailedError, f"PE {pe} failed with {wording.summary(error)[:LONGEST_SUMMARY]}{place}")
+
+
+def crashed(pe: int, dump: str) -> str:
+    """The report of what ``faulthandler`` wrote; empty if it wrote nothing."""
+    stack = dump.partition("\nExtension modules")[0].strip()
+    return stack and f"PE {pe} crashed. {stack}"
 
 
 def exited(pe: int, status: int, site: Site) -> Cause:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Protocol
 
+from pyshmem.core.sites import Site
 from pyshmem.errors import RaceError
 from pyshmem.faults.alarm import Alarm
 from pyshmem.faults.monitor import Monitor
-from pyshmem.faults.reports import Site
 
 
 class Running(Protocol):

@@ -12,8 +12,8 @@ from collections.abc import Callable, Iterator
 
 from pyshmem.core import wording
 from pyshmem.faults import reports
-from pyshmem.faults.thread_states import OWN_THREADS
 from pyshmem.platform import launcher, processes
+from pyshmem.platform.threads import OWN_THREADS
 
 # In seconds. The launcher may still be starting PEs, so one counts as gone only if nothing changes for a while.
 TICK = 0.5

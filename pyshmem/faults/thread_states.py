@@ -12,9 +12,7 @@ from types import FrameType
 from pyshmem.core import sites
 from pyshmem.faults import reports
 from pyshmem.platform import python_threads
-
-OWN_THREADS = "pyshmem-"
-"""The prefix of the names of our own threads, which never act for the program."""
+from pyshmem.platform.threads import OWN_THREADS
 
 LONGEST_ACCOUNT = 2000
 TIMER_DUE_WITHIN = 10
@@ -107,7 +105,7 @@ def blocked() -> tuple[list[object], int] | None:
     return fingerprint, min(wait.rechecks for wait in current.values())
 
 
-def site_of(frame: FrameType) -> reports.Site:
+def site_of(frame: FrameType) -> sites.Site:
     """The innermost line that is neither ours nor one of those through which every thread waits."""
     while frame.f_back and (sites.is_own(frame) or frame.f_globals.get("__name__") in ("threading", "queue")):
         frame = frame.f_back

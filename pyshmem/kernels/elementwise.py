@@ -7,15 +7,15 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports import numpy as cnp
-from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.kernels.structs import KEEP_GIL_BELOW, MapJob, PyArray_NewLikeArray, View
+from cython.cimports.pyshmem.core.structs import KEEP_GIL_BELOW, Size
+from cython.cimports.pyshmem.kernels.structs import MapJob, PyArray_NewLikeArray, View
 from cython.cimports.pyshmem.kernels.variants import prepare_power, prepare_sign
 from cython.cimports.pyshmem.kernels.views import as_numpy, describe, describe_out, may_be_on_chip, note_access
 from cython.cimports.pyshmem.kernels.walking import run_map
 
+from pyshmem.bounds import as_integer
 from pyshmem.errors import UsageError
 from pyshmem.kernels.options import DTYPES, POWER_DTYPES, SIGN_DTYPES, PowerAlgo, unsupported
-from pyshmem.teams import whole
 from pyshmem.tensor.chip_rules import check_on_chip
 from pyshmem.tensor.element_types import type_name
 
@@ -30,7 +30,7 @@ _POWER_DTYPES = cython.declare(tuple, POWER_DTYPES)
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _element_of(array: cnp.ndarray, supported: tuple, call: str, name: str) -> npy_intp:
+def _element_of(array: cnp.ndarray, supported: tuple, call: str, name: str) -> Size:
     dtype = array.descr
     # Comparing dtypes that differ is slow, and nearly every array has one of these very objects.
     for candidate in supported:
@@ -40,7 +40,7 @@ def _element_of(array: cnp.ndarray, supported: tuple, call: str, name: str) -> n
         if dtype not in supported:
             raise UsageError(f"{call}: {unsupported(name, dtype, supported)}")
         candidate = supported[supported.index(dtype)]
-    element: npy_intp = 0
+    element: Size = 0
     while _DTYPES[element] is not candidate:
         element += 1
     return element
@@ -65,7 +65,7 @@ def _zeros(model: cnp.ndarray) -> object:
 
 @cython.cfunc
 def _as_count(count: object, call: str) -> object:
-    number = whole(count, call, "count")
+    number = as_integer(count, call, "count")
     if number.bit_length() > 62:
         raise UsageError(f"{call}: count is {number}; use 0 to the number of elements")
     return number
@@ -74,7 +74,7 @@ def _as_count(count: object, call: str) -> object:
 @cython.cfunc
 @cython.exceptval(-1, check=False)
 def _finish(
-    job: cython.pointer[MapJob], first: Any, second: Any, out: Any, tmp: Any, call: str, scratch: npy_intp
+    job: cython.pointer[MapJob], first: Any, second: Any, out: Any, tmp: Any, call: str, scratch: Size
 ) -> cython.int:
     """The steps that need the arrays themselves. ``second`` is None unless there are two source arrays."""
     on_chip: cython.bint = may_be_on_chip(first) or may_be_on_chip(out)
@@ -103,7 +103,7 @@ def sign(src: Any, out: Any = None, count: Any = None, tmp: np.ndarray | None = 
     job.operands = [cython.address(views[0]), cython.address(views[0]), cython.address(views[1])]
     src, target = as_numpy(src, "kernels.sign", "src"), as_numpy(out, "kernels.sign", "out")
     describe(src, views, "kernels.sign", "src")
-    element: npy_intp = _element_of(cython.cast(cnp.ndarray, src), _SIGN_DTYPES, "kernels.sign", "src")
+    element: Size = _element_of(cython.cast(cnp.ndarray, src), _SIGN_DTYPES, "kernels.sign", "src")
     result = _result(cython.address(job), cython.cast(cnp.ndarray, src), target, count, "kernels.sign")
     prepare_sign(cython.address(job), element)
     _finish(cython.address(job), src, None, result, tmp, "kernels.sign", 768)
@@ -173,7 +173,7 @@ def power(
         describe(second, views + 1, "kernels.power", "exponent")
     describe(first, views + cython.cast(cython.int, first is not base), "kernels.power", name)
     model: cnp.ndarray = cython.cast(cnp.ndarray, first)
-    element: npy_intp = _element_of(model, _POWER_DTYPES, "kernels.power", name)
+    element: Size = _element_of(model, _POWER_DTYPES, "kernels.power", name)
     if second is not None and _element_of(second, _POWER_DTYPES, "kernels.power", "exponent") != element:
         raise UsageError(
             f"kernels.power: base is {type_name(base.dtype)} and exponent is {type_name(exponent.dtype)}, "

@@ -3,26 +3,26 @@
 
 import cython
 from cython.cimports.libc.stdlib import free, labs, malloc
-from cython.cimports.numpy import npy_intp
+from cython.cimports.pyshmem.core.spans import merge_axes, sort_axes
+from cython.cimports.pyshmem.core.structs import Size, Span
 from cython.cimports.pyshmem.kernels.structs import (
     Axis,
     Geometry,
-    Layout,
     Method,
     Platform,
     Tiling,
     TransposeKernel,
     leading_zeros,
 )
-from cython.cimports.pyshmem.kernels.views import merge_axes, platform, read_platform, sort_axes
+from cython.cimports.pyshmem.kernels.views import platform, read_platform
 
 _METHOD_NAMES = ("square", "narrow", "short", "tiny", "single", "double", "spilled", "long", "streamed")
-_GROUP_BYTES = cython.declare(npy_intp, 16)
-_LINE_BYTES = cython.declare(npy_intp, 64)
-_PAGE_BYTES = cython.declare(npy_intp, 4096)
-_TINY_SIDE = cython.declare(npy_intp, 7)
-_CACHE_WAYS = cython.declare(npy_intp, 8)
-_SHORTEST_STREAM_BYTES = cython.declare(npy_intp, 1024)
+_GROUP_BYTES = cython.declare(Size, 16)
+_LINE_BYTES = cython.declare(Size, 64)
+_PAGE_BYTES = cython.declare(Size, 4096)
+_TINY_SIDE = cython.declare(Size, 7)
+_CACHE_WAYS = cython.declare(Size, 8)
+_SHORTEST_STREAM_BYTES = cython.declare(Size, 1024)
 
 _kernels = cython.declare(TransposeKernel[9 * 7 * 129])  # by method, log2(piece), and the block side that varies
 
@@ -30,7 +30,7 @@ _kernels = cython.declare(TransposeKernel[9 * 7 * 129])  # by method, log2(piece
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _log2(number: npy_intp) -> npy_intp:
+def _log2(number: Size) -> Size:
     """Rounded down."""
     return 63 - leading_zeros(number)
 
@@ -38,7 +38,7 @@ def _log2(number: npy_intp) -> npy_intp:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _take_axis(layouts: cython.pointer[Layout], axis: npy_intp) -> Axis:
+def _take_axis(layouts: cython.pointer[Span], axis: Size) -> Axis:
     """Removes an axis from both layouts. Where none is left, gives one of length 1."""
     if layouts.ndim == 0:
         return Axis(1, 0, 0)
@@ -53,16 +53,17 @@ def _take_axis(layouts: cython.pointer[Layout], axis: npy_intp) -> Axis:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _reduce(layouts: cython.pointer[Layout], itemsize: npy_intp, tiling: cython.pointer[Tiling]) -> cython.void:
+def _reduce(layouts: cython.pointer[Span], itemsize: Size, tiling: cython.pointer[Tiling]) -> cython.void:
     """A cell is contiguous in both arrays. Cells of one column are nearest in the result, of one row in the source."""
     geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
-    sort_axes(layouts, 2)
+    sort_axes(layouts + 1, layouts)
+    sort_axes(layouts, layouts)
     merge_axes(layouts, 2)
     geometry.cell = itemsize
     if layouts.ndim and layouts[0].strides[layouts.ndim - 1] == layouts[1].strides[layouts.ndim - 1] == itemsize:
         geometry.cell *= _take_axis(layouts, layouts.ndim - 1).length
     geometry.rows = _take_axis(layouts, layouts.ndim - 1)
-    nearest: npy_intp = 0
+    nearest: Size = 0
     for axis in range(layouts.ndim):
         if labs(layouts[1].strides[axis]) <= labs(layouts[1].strides[nearest]):
             nearest = axis
@@ -74,14 +75,14 @@ def _reduce(layouts: cython.pointer[Layout], itemsize: npy_intp, tiling: cython.
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) -> cython.bint:
+def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: Size) -> cython.bint:
     """Picks a way to shuffle blocks of cells in registers, if the matrices allow one."""
     rows, columns, cell = tiling.geometry.rows, tiling.geometry.columns, tiling.geometry.cell
     if cell >= _GROUP_BYTES or cell & (cell - 1) or rows.out != cell or columns.src != cell:
         return False
-    side: npy_intp = _GROUP_BYTES >> _log2(cell)
-    widest: npy_intp = vector_bytes >> _log2(cell)
-    shorter: npy_intp = min(rows.length, columns.length)
+    side: Size = _GROUP_BYTES >> _log2(cell)
+    widest: Size = vector_bytes >> _log2(cell)
+    shorter: Size = min(rows.length, columns.length)
     tiling.piece = cell
     if tiling.geometry.batches.length >= 16 and max(rows.length, columns.length) <= _TINY_SIDE:
         tiling.method, tiling.block_rows, tiling.block_columns = Method.TINY, rows.length, columns.length
@@ -103,7 +104,7 @@ def _choose_registers(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) ->
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _choose_cells(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) -> cython.void:
+def _choose_cells(tiling: cython.pointer[Tiling], vector_bytes: Size) -> cython.void:
     geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
     cell, rows = geometry.cell, geometry.rows.length
     tiling.piece = min(1 << _log2(min(cell, _LINE_BYTES)), vector_bytes)
@@ -120,15 +121,13 @@ def _choose_cells(tiling: cython.pointer[Tiling], vector_bytes: npy_intp) -> cyt
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _choose_tiles(
-    tiling: cython.pointer[Tiling], machine: cython.pointer[Platform], total_bytes: npy_intp
-) -> cython.void:
+def _choose_tiles(tiling: cython.pointer[Tiling], machine: cython.pointer[Platform], total_bytes: Size) -> cython.void:
     """A tile is a band of few rows, read from left to right, so that the CPU's prefetcher can follow each row."""
     geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
     rows, columns, cell = geometry.rows, geometry.columns, geometry.cell
-    row_bytes: npy_intp = columns.length * cell
+    row_bytes: Size = columns.length * cell
     in_cache: cython.bint = total_bytes <= 2 * machine.l2_bytes
-    band: npy_intp = max(_CACHE_WAYS, (2 * _LINE_BYTES if in_cache else _LINE_BYTES // 2) >> _log2(cell))
+    band: Size = max(_CACHE_WAYS, (2 * _LINE_BYTES if in_cache else _LINE_BYTES // 2) >> _log2(cell))
     if row_bytes <= 4 * _LINE_BYTES:  # rows this short are all one stream
         band = max(band, machine.l1_bytes >> _log2(8 * row_bytes))
     elif cell == 1:
@@ -151,8 +150,8 @@ def _choose_tiles(
         tiling.block_rows, geometry.tile_rows = 1, 2
     elif tiling.method == Method.SQUARE and columns.out % _SHORTEST_STREAM_BYTES == 0:
         # At such strides those half-written lines evict one another, so whole runs are built in a buffer first.
-        stage_rows: npy_intp = _SHORTEST_STREAM_BYTES // cell
-        stage_columns: npy_intp = machine.l2_bytes // 2 // _SHORTEST_STREAM_BYTES
+        stage_rows: Size = _SHORTEST_STREAM_BYTES // cell
+        stage_columns: Size = machine.l2_bytes // 2 // _SHORTEST_STREAM_BYTES
         if rows.length >= stage_rows and columns.length >= stage_columns >= 2 * tiling.block_columns:
             tiling.stage_rows, tiling.stage_columns = stage_rows, stage_columns
 
@@ -161,7 +160,7 @@ def _choose_tiles(
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def choose_tiling(
-    layouts: cython.pointer[Layout], itemsize: cython.Py_ssize_t, tiling: cython.pointer[Tiling]
+    layouts: cython.pointer[Span], itemsize: cython.Py_ssize_t, tiling: cython.pointer[Tiling]
 ) -> cython.int:
     """``layouts`` are the result's and the permuted source's, with up to four axes and no length 0. It uses them up."""
     read_platform()
@@ -170,7 +169,7 @@ def choose_tiling(
     _reduce(layouts, itemsize, tiling)
     if not _choose_registers(tiling, machine.vector_bytes):
         _choose_cells(tiling, machine.vector_bytes)
-    size: npy_intp = tiling.outer.length * geometry.batches.length * geometry.rows.length * geometry.columns.length
+    size: Size = tiling.outer.length * geometry.batches.length * geometry.rows.length * geometry.columns.length
     _choose_tiles(tiling, machine, size * geometry.cell)
     return 0
 
@@ -196,10 +195,10 @@ def _load_kernel(tiling: cython.pointer[Tiling], kernel: cython.pointer[Transpos
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def _run_kernel(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char) -> cython.int:
-    side: npy_intp = tiling.block_columns if tiling.method == Method.NARROW else tiling.block_rows
+    side: Size = tiling.block_columns if tiling.method == Method.NARROW else tiling.block_rows
     if tiling.method == Method.TINY:
         side += (_TINY_SIDE + 1) * tiling.block_columns
-    number: npy_intp = (tiling.method * 7 + _log2(tiling.piece)) * 129 + side
+    number: Size = (tiling.method * 7 + _log2(tiling.piece)) * 129 + side
     if _kernels[number] == cython.NULL:
         _load_kernel(tiling, _kernels + number)
     _kernels[number](src, out, cython.address(tiling.geometry))
@@ -209,7 +208,7 @@ def _run_kernel(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _part(length: npy_intp, start: npy_intp, usual: npy_intp) -> npy_intp:
+def _part(length: Size, start: Size, usual: Size) -> Size:
     """The last part takes in what would be left over, so that none is smaller than a block."""
     return usual if length - start >= usual + usual // 2 else length - start
 
@@ -227,13 +226,13 @@ def _run_staged(
     drain: Tiling = fill
     drain.method, drain.piece, drain.block_rows, drain.block_columns = Method.STREAMED, _LINE_BYTES, 1, 1
     drain.geometry.rows.length = 1
-    top: npy_intp = 0
+    top: Size = 0
     while top < rows.length:
-        height: npy_intp = _part(rows.length, top, tiling.stage_rows)
-        pitch: npy_intp = (height * cell // _LINE_BYTES + 1 | 1) * _LINE_BYTES  # an odd number of lines uses every set
-        left: npy_intp = 0
+        height: Size = _part(rows.length, top, tiling.stage_rows)
+        pitch: Size = (height * cell // _LINE_BYTES + 1 | 1) * _LINE_BYTES  # an odd number of lines uses every set
+        left: Size = 0
         while left < columns.length:
-            width: npy_intp = _part(columns.length, left, tiling.stage_columns)
+            width: Size = _part(columns.length, left, tiling.stage_columns)
             fill.geometry.rows.length, fill.geometry.columns = height, Axis(width, cell, pitch)
             drain.geometry.cell, drain.geometry.columns = height * cell, Axis(width, pitch, columns.out)
             _run_kernel(cython.address(fill), src + top * rows.src + left * cell, buffer)

@@ -11,12 +11,10 @@ import numpy as np
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import int32_t, int64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.numpy import npy_intp
+from cython.cimports.pyshmem.core.structs import KEEP_GIL_BELOW, Size, Span
 from cython.cimports.pyshmem.kernels.structs import (
-    KEEP_GIL_BELOW,
     NPY_ITEM_REFCOUNT,
     Geometry,
-    Layout,
     Platform,
     Tiling,
     View,
@@ -37,10 +35,10 @@ from cython.cimports.pyshmem.kernels.views import (
     shape_of,
 )
 
+from pyshmem.bounds import as_integer
 from pyshmem.errors import UsageError
 from pyshmem.kernels import permutations
 from pyshmem.kernels.options import PERMUTATIONS, TransposePlan
-from pyshmem.teams import whole
 from pyshmem.tensor.chips import Location
 from pyshmem.tensor.element_types import as_dtype
 from pyshmem.tensor.memory import live_location
@@ -50,7 +48,7 @@ cnp.import_array()
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _refuse_perm(perm: tuple, ndim: npy_intp, call: str) -> cython.int:
+def _refuse_perm(perm: tuple, ndim: Size, call: str) -> cython.int:
     """On the chip and in compiled code, only the device's permutations will do."""
     permutations.check(perm, ndim, call)
     devices = ", ".join(map(str, PERMUTATIONS))
@@ -60,7 +58,7 @@ def _refuse_perm(perm: tuple, ndim: npy_intp, call: str) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _entry(perm: cython.pointer[View], at: npy_intp) -> int64_t:
+def _entry(perm: cython.pointer[View], at: Size) -> int64_t:
     narrow = cython.declare(int32_t)
     wide = cython.declare(int64_t)
     if perm.itemsize == 4:
@@ -73,11 +71,11 @@ def _entry(perm: cython.pointer[View], at: npy_intp) -> int64_t:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _first_swapped(perm: cython.pointer[View], ndim: npy_intp) -> npy_intp:
+def _first_swapped(perm: cython.pointer[View], ndim: Size) -> Size:
     """Each supported permutation swaps two neighbouring axes. Gives the first, or -1 for any other permutation."""
     if perm.shape[0] != ndim or not 2 <= ndim <= 4:
         return -1
-    first: npy_intp = ndim == 4 or (ndim == 3 and _entry(perm, 0) == 0)
+    first: Size = ndim == 4 or (ndim == 3 and _entry(perm, 0) == 0)
     for axis in range(ndim):
         if _entry(perm, axis) != axis + (axis == first) - (axis == first + 1):
             return -1
@@ -86,7 +84,7 @@ def _first_swapped(perm: cython.pointer[View], ndim: npy_intp) -> npy_intp:
 
 @cython.cfunc
 @cython.exceptval(-2, check=False)
-def _read_perm(perm: object, ndim: npy_intp, call: str) -> npy_intp:
+def _read_perm(perm: object, ndim: Size, call: str) -> Size:
     """The first of the two axes that one of the device's permutations swaps; -1 for any other permutation."""
     entries = cython.declare(int64_t[4])
     view = cython.declare(View)
@@ -95,15 +93,15 @@ def _read_perm(perm: object, ndim: npy_intp, call: str) -> npy_intp:
         perm = cnp.PyArray_ToList(perm)
     if type(perm) is not tuple and type(perm) is not list and not isinstance(perm, Sequence):
         raise TypeError(f"{call}: perm must be a sequence or an array of integers, not {type(perm).__name__}")
-    length: npy_intp = 0
-    stride: npy_intp = 8
+    length: Size = 0
+    stride: Size = 8
     for entry in perm:
-        axis = entry if type(entry) is int else whole(entry, call, "each axis in perm")
+        axis = entry if type(entry) is int else as_integer(entry, call, "each axis in perm")
         entries[min(length, 3)] = axis if 0 <= axis < 4 else -1
         length += 1
     view.data, view.itemsize = cython.cast(cython.p_char, entries), stride
     view.shape, view.strides = cython.address(length), cython.address(stride)
-    first: npy_intp = _first_swapped(cython.address(view), ndim)
+    first: Size = _first_swapped(cython.address(view), ndim)
     if first < 0:
         permutations.check(tuple(map(int, perm)), ndim, call)
         permutations.check_target(call)
@@ -121,7 +119,7 @@ def _check_dtype(dtype: cnp.dtype, call: str) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _swap_axes(src: cython.pointer[View], first: npy_intp, swapped: cython.pointer[Layout]) -> cython.void:
+def _swap_axes(src: cython.pointer[View], first: Size, swapped: cython.pointer[Span]) -> cython.void:
     lay_out(src, swapped)
     swapped.shape[first], swapped.shape[first + 1] = src.shape[first + 1], src.shape[first]
     swapped.strides[first], swapped.strides[first + 1] = src.strides[first + 1], src.strides[first]
@@ -142,7 +140,7 @@ def _refuse_out(out: cython.pointer[View], result: cython.pointer[View]) -> cyth
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cython.pointer[Layout]) -> cython.int:
+def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cython.pointer[Span]) -> cython.int:
     result = cython.declare(View)
     result.ndim, result.shape = swapped.ndim, swapped.shape
     measure(src)
@@ -155,7 +153,7 @@ def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cy
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _run(out: cython.pointer[View], layouts: cython.pointer[Layout]) -> cython.int:
+def _run(out: cython.pointer[View], layouts: cython.pointer[Span]) -> cython.int:
     """``layouts[1]`` is the source with its axes swapped."""
     tiling = cython.declare(Tiling)
     if out.size == 0:
@@ -168,7 +166,7 @@ def _run(out: cython.pointer[View], layouts: cython.pointer[Layout]) -> cython.i
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_perm_view(perm: cython.pointer[View], ndim: npy_intp) -> cython.int:
+def _refuse_perm_view(perm: cython.pointer[View], ndim: Size) -> cython.int:
     return _refuse_perm(tuple([_entry(perm, at) for at in range(perm.shape[0])]), ndim, "kernels.transpose")
 
 
@@ -176,8 +174,8 @@ def _refuse_perm_view(perm: cython.pointer[View], ndim: npy_intp) -> cython.int:
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def transpose_views(src: cython.pointer[View], perm: cython.pointer[View], out: cython.pointer[View]) -> cython.int:
-    layouts = cython.declare(Layout[2])
-    first: npy_intp = _first_swapped(perm, src.ndim)
+    layouts = cython.declare(Span[2])
+    first: Size = _first_swapped(perm, src.ndim)
     if first < 0:
         _refuse_perm_view(perm, src.ndim)
     _swap_axes(src, first, layouts + 1)
@@ -190,7 +188,7 @@ def _transpose_otherwise(src: Any, perm: tuple, out: Any) -> Any:
     """By a permutation that is not the device's: with its kernels if merging axes makes it so, or else by NumPy."""
     call = "kernels.transpose"
     views = cython.declare(View[2])
-    layout = cython.declare(Layout)
+    layout = cython.declare(Span)
     permuted = src.transpose(perm)
     result: Any = np.empty(permuted.shape, src.dtype) if out is None else out
     describe(permuted, views, call, "src")
@@ -211,12 +209,12 @@ def _transpose_otherwise(src: Any, perm: tuple, out: Any) -> Any:
 def transpose(src: Any, perm: Any, out: Any = None) -> Any:
     """A copy of ``src`` with its axes in the order ``perm``: ``out``, or else a new contiguous array."""
     views = cython.declare(View[2])
-    layouts = cython.declare(Layout[2])
+    layouts = cython.declare(Span[2])
     src, target = as_numpy(src, "kernels.transpose", "src"), as_numpy(out, "kernels.transpose", "out")
     describe(src, views, "kernels.transpose", "src")
     dtype: cnp.dtype = cython.cast(cnp.ndarray, src).descr
     _check_dtype(dtype, "kernels.transpose")
-    first: npy_intp = _read_perm(perm, views[0].ndim, "kernels.transpose")
+    first: Size = _read_perm(perm, views[0].ndim, "kernels.transpose")
     if first < 0:
         made = _transpose_otherwise(src, tuple(map(int, perm)), target)
         return made if out is None else out
@@ -239,7 +237,7 @@ def transpose(src: Any, perm: Any, out: Any = None) -> Any:
 
 @cython.cfunc
 @cython.exceptval(-1, check=False)
-def _lay_out_dense(shape: tuple, itemsize: npy_intp, layout: cython.pointer[Layout]) -> cython.int:
+def _lay_out_dense(shape: tuple, itemsize: Size, layout: cython.pointer[Span]) -> cython.int:
     """An empty array is planned as if each 0 were 1."""
     layout.ndim = len(shape)
     for axis in range(layout.ndim - 1, -1, -1):
@@ -250,15 +248,15 @@ def _lay_out_dense(shape: tuple, itemsize: npy_intp, layout: cython.pointer[Layo
 
 def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
     """What ``transpose`` runs for a contiguous source of this shape and dtype, into a contiguous ``out``."""
-    layouts = cython.declare(Layout[3])
+    layouts = cython.declare(Span[3])
     source = cython.declare(View)
     tiling = cython.declare(Tiling)
     call = "kernels.plan_transpose"
     if not np.iterable(shape):
         raise TypeError(f"{call}: shape must be a sequence of integers, not {type(shape).__name__}")
-    shape, dtype = tuple([whole(length, call, "each length in shape") for length in shape]), as_dtype(dtype, call)
+    shape, dtype = tuple([as_integer(length, call, "each length in shape") for length in shape]), as_dtype(dtype, call)
     _check_dtype(dtype, call)
-    first: npy_intp = _read_perm(perm, len(shape), call)
+    first: Size = _read_perm(perm, len(shape), call)
     if min(shape, default=0) < 0 or math.prod([max(length, 1) for length in shape]) * dtype.itemsize >= 1 << 62:
         raise UsageError(f"{call}: no array has shape {shape}; lengths must be 0 or more, and fit in memory")
     axes = tuple([int(axis) for axis in perm])

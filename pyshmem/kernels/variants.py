@@ -7,7 +7,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.math import INFINITY, fabs
 from cython.cimports.libc.stdint import int8_t, int16_t, int32_t, int64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.numpy import npy_intp
+from cython.cimports.pyshmem.core.structs import Size
 from cython.cimports.pyshmem.kernels.structs import MapJob, MapKernel, View
 from cython.cimports.pyshmem.kernels.views import measure, new_array, overlap, read_platform, same_shape, shape_of
 from cython.cimports.pyshmem.kernels.walking import run_map
@@ -39,14 +39,14 @@ for _element, _name in enumerate(ELEMENTS):
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _kernel_number(element: npy_intp, precise: cython.bint, form: cython.int) -> npy_intp:
+def _kernel_number(element: Size, precise: cython.bint, form: cython.int) -> Size:
     return (element * 2 + precise) * 32 + form
 
 
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _load_kernel(element: npy_intp, precise: cython.bint, form: cython.int) -> cython.int:
+def _load_kernel(element: Size, precise: cython.bint, form: cython.int) -> cython.int:
     from pyshmem.kernels.codegen.compiler import kernel_address
     from pyshmem.kernels.codegen.power import emit_constant_power, emit_power
     from pyshmem.kernels.codegen.sign import emit_sign
@@ -96,7 +96,7 @@ def _refuse_overlap(job: cython.pointer[MapJob], slot: cython.int) -> cython.int
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _refuse_scalar(job: cython.pointer[MapJob], slot: cython.int, element: npy_intp) -> cython.int:
+def _refuse_scalar(job: cython.pointer[MapJob], slot: cython.int, element: Size) -> cython.int:
     call, name = _names(job, slot)
     raise UsageError(
         f"{call}: {name} is {job.operands[slot].number:.12g}, but the array is {type_name(DTYPES[element])}; use "
@@ -120,7 +120,7 @@ def _in_place(source: cython.pointer[View], out: cython.pointer[View]) -> cython
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _prepare(job: cython.pointer[MapJob], element: npy_intp, precise: cython.bint, form: cython.int) -> cython.int:
+def _prepare(job: cython.pointer[MapJob], element: Size, precise: cython.bint, form: cython.int) -> cython.int:
     """Checks the operands against one another, and finds the kernel."""
     model: cython.int = job.operands[0].is_scalar
     for slot in range(3):
@@ -147,7 +147,7 @@ def _prepare(job: cython.pointer[MapJob], element: npy_intp, precise: cython.bin
 @cython.cfunc
 @cython.with_gil
 @cython.exceptval(-1, check=False)
-def _store_16_bit_float(to: cython.p_char, number: cython.double, element: npy_intp) -> cython.int:
+def _store_16_bit_float(to: cython.p_char, number: cython.double, element: Size) -> cython.int:
     rounded: cnp.ndarray = new_array(DTYPES[element], 0, cython.NULL)
     cnp.PyArray_SETITEM(rounded, rounded.data, number)
     memcpy(to, rounded.data, 2)
@@ -157,10 +157,10 @@ def _store_16_bit_float(to: cython.p_char, number: cython.double, element: npy_i
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _store_scalar(job: cython.pointer[MapJob], slot: cython.int, element: npy_intp) -> cython.int:
+def _store_scalar(job: cython.pointer[MapJob], slot: cython.int, element: Size) -> cython.int:
     """Gives a scalar operand the arrays' dtype."""
     number: cython.double = job.operands[slot].number
-    size: npy_intp = job.operands[2].itemsize
+    size: Size = job.operands[2].itemsize
     job.operands[slot].data = job.scalar
     if _is_float[element]:
         if _highest[element] < fabs(number) < INFINITY:
@@ -182,7 +182,7 @@ def _store_scalar(job: cython.pointer[MapJob], slot: cython.int, element: npy_in
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _exponent_form(exponent: cython.double, element: npy_intp) -> cython.int:
+def _exponent_form(exponent: cython.double, element: Size) -> cython.int:
     # Beyond -4 and 8, the roundings of repeated multiplication would pass the error bound.
     if (-4 if _is_float[element] else 0) <= exponent <= 8:
         halves: cython.int = cython.cast(cython.int, 2 * exponent)
@@ -194,7 +194,7 @@ def _exponent_form(exponent: cython.double, element: npy_intp) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def prepare_power(job: cython.pointer[MapJob], element: npy_intp, precise: cython.bint) -> cython.int:
+def prepare_power(job: cython.pointer[MapJob], element: Size, precise: cython.bint) -> cython.int:
     form: cython.int = _ARRAYS
     if job.operands[0].is_scalar:
         _store_scalar(job, 0, element)
@@ -208,7 +208,7 @@ def prepare_power(job: cython.pointer[MapJob], element: npy_intp, precise: cytho
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def prepare_sign(job: cython.pointer[MapJob], element: npy_intp) -> cython.int:
+def prepare_sign(job: cython.pointer[MapJob], element: Size) -> cython.int:
     return _prepare(job, element, False, _SIGN)
 
 
@@ -216,7 +216,7 @@ def prepare_sign(job: cython.pointer[MapJob], element: npy_intp) -> cython.int:
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def sign_views(
-    src: cython.pointer[View], out: cython.pointer[View], element: npy_intp, limited: npy_intp, count: npy_intp
+    src: cython.pointer[View], out: cython.pointer[View], element: Size, limited: Size, count: Size
 ) -> cython.int:
     job = cython.declare(MapJob)
     job.operands, job.limited, job.count = [src, src, out], limited, count
@@ -232,10 +232,10 @@ def power_views(
     base: cython.pointer[View],
     exponent: cython.pointer[View],
     out: cython.pointer[View],
-    element: npy_intp,
-    limited: npy_intp,
-    count: npy_intp,
-    precise: npy_intp,
+    element: Size,
+    limited: Size,
+    count: Size,
+    precise: Size,
 ) -> cython.int:
     job = cython.declare(MapJob)
     job.operands, job.limited, job.count = [base, exponent, out], limited, count

@@ -7,12 +7,10 @@ import cython
 import numpy as np
 from cython.cimports import numpy as cnp
 from cython.cimports.cpython.ref import Py_INCREF
-from cython.cimports.libc.stdlib import labs
-from cython.cimports.numpy import npy_intp
-from cython.cimports.pyshmem.core import dlpack, state
+from cython.cimports.pyshmem.core import dlpack, spans, state
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import Name
-from cython.cimports.pyshmem.kernels.structs import Layout, Platform, PyArray_NewFromDescr, PyArray_Type, View
+from cython.cimports.pyshmem.core.structs import Name, Size, Span
+from cython.cimports.pyshmem.kernels.structs import Platform, PyArray_NewFromDescr, PyArray_Type, View
 
 from pyshmem.errors import UsageError
 from pyshmem.tensor.arguments import require_array, require_writeable
@@ -78,7 +76,8 @@ def describe(array: object, view: cython.pointer[View], call: str, name: str) ->
     if not cnp.PyArray_Check(array):
         require_array(array, call, name)
     checked: cnp.ndarray = cython.cast(cnp.ndarray, array)
-    view.data, view.shape, view.strides = checked.data, checked.shape, checked.strides
+    view.data, view.shape = checked.data, cython.cast(cython.pointer[Size], checked.shape)
+    view.strides = cython.cast(cython.pointer[Size], checked.strides)
     view.ndim, view.itemsize, view.is_scalar = checked.ndim, cnp.PyArray_ITEMSIZE(checked), False
     return 0
 
@@ -101,9 +100,9 @@ def describe_out(out: object, dtype: Any, view: cython.pointer[View], call: str)
 @cython.cfunc
 def _array(
     dtype: object,
-    ndim: npy_intp,
-    shape: cython.pointer[npy_intp],
-    strides: cython.pointer[npy_intp],
+    ndim: Size,
+    shape: cython.pointer[Size],
+    strides: cython.pointer[Size],
     data: cython.p_char,
 ) -> cnp.ndarray:
     Py_INCREF(dtype)
@@ -111,7 +110,7 @@ def _array(
 
 
 @cython.cfunc
-def new_array(dtype: object, ndim: npy_intp, shape: cython.pointer[npy_intp]) -> cnp.ndarray:
+def new_array(dtype: object, ndim: Size, shape: cython.pointer[Size]) -> cnp.ndarray:
     return _array(dtype, ndim, shape, cython.NULL, cython.NULL)
 
 
@@ -124,7 +123,7 @@ def shape_of(view: cython.pointer[View]) -> tuple:
 @cython.nogil
 @cython.exceptval(check=False)
 def same_shape(first: cython.pointer[View], second: cython.pointer[View]) -> cython.bint:
-    axis: npy_intp = 0
+    axis: Size = 0
     while axis < min(first.ndim, second.ndim) and first.shape[axis] == second.shape[axis]:
         axis += 1
     return axis == first.ndim == second.ndim
@@ -133,15 +132,11 @@ def same_shape(first: cython.pointer[View], second: cython.pointer[View]) -> cyt
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _ends_before(first: cython.pointer[View], second: cython.pointer[View], count: npy_intp) -> cython.bint:
-    end: cython.p_char = first.data + (count if first.dense else 1) * first.itemsize
-    start: cython.p_char = second.data
-    if not first.dense:
-        for axis in range(first.ndim):
-            end += max((first.shape[axis] - 1) * first.strides[axis], 0)
-    for axis in range(second.ndim):
-        start += min((second.shape[axis] - 1) * second.strides[axis], 0)
-    return end <= start
+def _span_of(view: cython.pointer[View], count: Size, span: cython.pointer[Span]) -> cython.void:
+    if view.dense:
+        spans.flat(span, view.data, view.itemsize, count)
+    else:
+        spans.shaped(span, view.data, view.itemsize, view.ndim, view.shape, view.strides)
 
 
 @cython.cfunc
@@ -159,9 +154,12 @@ def _share_memory(first: cython.pointer[View], second: cython.pointer[View]) -> 
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def overlap(first: cython.pointer[View], second: cython.pointer[View], count: npy_intp) -> cython.int:
+def overlap(first: cython.pointer[View], second: cython.pointer[View], count: Size) -> cython.int:
     """Whether two measured views have a byte in common. Of a dense one, only the first ``count`` elements matter."""
-    if count == 0 or _ends_before(first, second, count) or _ends_before(second, first, count):
+    both = cython.declare(Span[2])
+    _span_of(first, count, both)
+    _span_of(second, count, both + 1)
+    if count == 0 or not spans.extents_meet(both, 0, both + 1):
         return False
     return (first.dense and second.dense) or _share_memory(first, second)
 
@@ -193,45 +191,8 @@ def note_access(array: object, write: cython.bint, count: object) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def lay_out(view: cython.pointer[View], layout: cython.pointer[Layout]) -> cython.void:
+def lay_out(view: cython.pointer[View], layout: cython.pointer[Span]) -> cython.void:
+    """Copies the axes as they are, to be reordered before they are merged."""
     layout.data, layout.ndim = view.data, view.ndim
     for axis in range(view.ndim):
         layout.shape[axis], layout.strides[axis] = view.shape[axis], view.strides[axis]
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def sort_axes(layouts: cython.pointer[Layout], count: cython.int) -> cython.void:
-    """Reorders the axes of layouts of one shape alike, so that the first layout is visited in memory order."""
-    for unsorted in range(1, layouts.ndim):
-        axis: npy_intp = unsorted
-        while axis and labs(layouts.strides[axis - 1]) < labs(layouts.strides[axis]):
-            for at in range(count):
-                shape, strides = cython.address(layouts[at].shape[0]), cython.address(layouts[at].strides[0])
-                shape[axis - 1], shape[axis] = shape[axis], shape[axis - 1]
-                strides[axis - 1], strides[axis] = strides[axis], strides[axis - 1]
-            axis -= 1
-
-
-@cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def merge_axes(layouts: cython.pointer[Layout], count: cython.int) -> cython.void:
-    """Drops axes of length 1, and joins neighbours that all these layouts of one shape step through evenly."""
-    kept: npy_intp = 0
-    for axis in range(layouts.ndim):
-        length: npy_intp = layouts.shape[axis]
-        if length == 1:
-            continue
-        joins: cython.bint = kept > 0
-        for at in range(count):
-            joins = joins and layouts[at].strides[kept - 1] == layouts[at].strides[axis] * length
-        if joins:
-            length *= layouts.shape[kept - 1]
-        else:
-            kept += 1
-        for at in range(count):
-            layouts[at].shape[kept - 1], layouts[at].strides[kept - 1] = length, layouts[at].strides[axis]
-    for at in range(count):
-        layouts[at].ndim = kept

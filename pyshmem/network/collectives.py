@@ -27,13 +27,13 @@ from cython.cimports.pyshmem.core.team_structs import Group
 from cython.cimports.pyshmem.network.mpi_collectives import addressable, allgatherv, alltoallv, broadcast
 from cython.cimports.pyshmem.network.structs import LARGEST_MESSAGE, Parts, Transfer
 
+from pyshmem.network.library import lost_memory
+
 # The bytes in each of the two buffers, unless they need more to hold one item for each member.
 BUFFER = declare(Size, 1 << 20)
 
 # Memory is kept between calls, or its pages would be faulted in each time.
 spare_memory = declare(list, [])
-# A collective of MPI's cannot be cancelled, so one that was interrupted may use its memory at any later time.
-lost_memory = declare(list, [])
 
 
 def run(call_address: uintptr_t, communicators: Any) -> None:

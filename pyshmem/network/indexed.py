@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import cython
 import numpy as np
-from cython import address, declare, pointer
+from cython import cast, pointer
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import atomics, structs
-from cython.cimports.pyshmem.core.extremes import MAX, MIN
+from cython.cimports.pyshmem.core.indices import numbers_in
 from cython.cimports.pyshmem.core.selections import Selection
-from cython.cimports.pyshmem.core.structs import Size
+from cython.cimports.pyshmem.core.structs import MAX, MIN, Size
 from cython.cimports.pyshmem.network import window
 from cython.cimports.pyshmem.network.structs import LARGEST_MESSAGE, Handle
 
-# A get cannot be called back, so one that was interrupted may fill its memory at any later time.
-lost_memory = declare(list, [])
+from pyshmem.network.library import lost_memory
 
 
 @cython.cfunc
@@ -27,19 +26,18 @@ def pieces(selection: Selection, most: Size) -> list:
 def gather(selections: list[Selection], most: Size) -> None:
     """All the gets start before the first is awaited. Each is for at most ``most`` elements."""
     queues = [pieces(selection, most) for selection in selections]
-    requests: Handle[::1] = np.zeros(len(queues), np.uintp)
+    handles = np.zeros(len(queues), np.intp)
+    requests: pointer[Handle] = cast(pointer[Handle], numbers_in(handles))
     piece: Selection
     k: Size
     while batch := [queue.pop() for queue in queues if queue]:
         try:
             for k, piece in enumerate(batch):
-                request: pointer[Handle] = address(requests[k])
                 with cython.nogil:
-                    window.get_each(piece.pe, piece.offsets, piece.count, piece.itemsize, piece.values, request)
+                    window.get_each(piece.pe, piece.offsets, piece.count, piece.itemsize, piece.values, requests + k)
             for k in range(len(batch)):
-                request = address(requests[k])
                 with cython.nogil:
-                    window.wait_for(request)
+                    window.wait_for(requests + k)
         except BaseException:
             lost_memory.append(batch)
             raise

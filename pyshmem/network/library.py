@@ -16,6 +16,8 @@ from cython.cimports.libc.stdint import intptr_t, uintptr_t
 from cython.cimports.pyshmem.network.structs import Handle, Library, Status
 
 mpi = declare(Library)
+# MPI cannot call a transfer back, so one that was interrupted may use its memory at any later time.
+lost_memory: list[Any] = []
 
 # In the order of Library's first fields.
 FUNCTIONS = (

@@ -9,10 +9,11 @@ from typing import Any
 
 import cython
 import numpy as np
-from cython import address, cast, declare, p_char, p_void, pointer
+from cython import address, cast, p_char, p_void, pointer
 from cython.cimports import numpy as cnp
 from cython.cimports.libc.string import memcpy
 from cython.cimports.pyshmem.core import mpi_mutex, pool
+from cython.cimports.pyshmem.core.indices import numbers_in
 from cython.cimports.pyshmem.core.structs import Size
 from cython.cimports.pyshmem.core.team_structs import Group
 from cython.cimports.pyshmem.core.wait import wait_for_mpi
@@ -21,10 +22,9 @@ from cython.cimports.pyshmem.network.messages import Requests
 from cython.cimports.pyshmem.network.mpi_collectives import describe_transfer
 from cython.cimports.pyshmem.network.structs import LARGEST_MESSAGE, Handle
 
-cnp.import_array()
+from pyshmem.network.library import lost_memory
 
-# A message cannot be called back, so one that was interrupted may use its memory at any later time.
-lost_memory = declare(list, [])
+cnp.import_array()
 
 
 @cython.cclass
@@ -48,7 +48,7 @@ class Messages:
             self.communicators.give_back(self.group.handle, self.comm)
 
     def alltoallv(
-        self, sent: cnp.ndarray, sent_counts: Size[::1], received: cnp.ndarray, counts: Size[::1], width: Size
+        self, sent: cnp.ndarray, sent_counts: cnp.ndarray, received: cnp.ndarray, counts: cnp.ndarray, width: Size
     ) -> None:
         """Each array has the members' rows in turn. The counts say how many, and a row has ``width`` bytes."""
         pieces: Size = (
@@ -57,16 +57,17 @@ class Messages:
         handles: cnp.ndarray = np.zeros(pieces, np.uintp)
         requests: Requests = Requests(cast(pointer[Handle], cnp.PyArray_BYTES(handles)), 0, 0)
         outgoing, incoming = cnp.PyArray_BYTES(sent), cnp.PyArray_BYTES(received)
+        sent_rows, rows = numbers_in(sent_counts), numbers_in(counts)
         comm: Handle = self.comm.handle
         group: pointer[Group] = self.group
         call: cython.p_const_char = self.call
         try:
             with cython.nogil:
                 mpi_mutex.acquire()
-                own_target = start(address(requests), False, group, incoming, address(counts[0]), width, comm)
-                own_source = start(address(requests), True, group, outgoing, address(sent_counts[0]), width, comm)
+                own_target = start(address(requests), False, group, incoming, rows, width, comm)
+                own_source = start(address(requests), True, group, outgoing, sent_rows, width, comm)
                 mpi_mutex.release()
-                memcpy(own_target, own_source, counts[group.me] * width)
+                memcpy(own_target, own_source, rows[group.me] * width)
                 wait_for_mpi(all_over, describe, address(requests), call)
         except BaseException:
             lost_memory.append((sent, received))

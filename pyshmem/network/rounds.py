@@ -16,10 +16,11 @@ import numpy as np
 from cython import NULL, address, cast, declare, p_char, p_void, pointer, sizeof
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t
-from cython.cimports.libc.string import memcpy, memmove
-from cython.cimports.pyshmem.core import exchange, mpi_mutex, pool
+from cython.cimports.libc.string import memcpy, memmove, memset
+from cython.cimports.pyshmem.bounds import CONTROL_HANDLE, MAX_PES
+from cython.cimports.pyshmem.core import mpi_mutex, pool
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import CONTROL, Name, Size
+from cython.cimports.pyshmem.core.structs import Name, Size
 from cython.cimports.pyshmem.core.team_structs import INLINE_BYTES, Group, Head, Mailbox
 from cython.cimports.pyshmem.core.wait import wait_for_mpi
 from cython.cimports.pyshmem.network.library import finished, mpi
@@ -32,19 +33,21 @@ from pyshmem.network import library
 MPI: Any = None
 comm: Any = None
 comm_handle = declare(Handle)
-sent = declare(int64_t[::1])
+# The number of messages sent to each PE.
+sent = declare(int64_t[MAX_PES])
 # Receives are counted when they are posted.
 received = declare(int64_t)
 # What MPI may still use of the steps whose wait was cut short: the sends, the receives and their memory.
 abandoned = declare(list, [])
 # For each handle, the memory that the mailbox table points into.
-posts = declare(list, [b""] * (CONTROL + 1))
+posts = declare(list, [b""] * (CONTROL_HANDLE + 1))
 
 
 def open(mpi4py: Any, parent: Any) -> None:
-    global MPI, comm, comm_handle, sent, received
+    global MPI, comm, comm_handle, received
     MPI, comm = mpi4py, library.private(parent, mpi4py)
-    comm_handle, sent, received = comm.handle, np.zeros(job.n_pes, np.int64), 0
+    comm_handle, received = comm.handle, 0
+    memset(sent, 0, job.n_pes * sizeof(int64_t))
     job.cross_nodes = cross_nodes
 
 
@@ -73,7 +76,7 @@ def cross_nodes(group: pointer[Group], call: Name) -> cython.int:
         raise
     for distance in range(group.size):
         member: cython.int = (group.me + distance) % group.size
-        mailbox: pointer[Mailbox] = exchange.mailboxes(group) + member
+        mailbox: pointer[Mailbox] = group.mailboxes + member
         mailbox.head = cast(pointer[Head], run)
         mailbox.body = mailbox.head.payload
         run += length(run, 1)
@@ -85,11 +88,10 @@ def cross_nodes(group: pointer[Group], call: Name) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-@cython.boundscheck(False)
 def gather(step: pointer[Step], group: pointer[Group], run: p_char, slot: Size, call: Name) -> cython.int:
     """Extend the run, which starts as this member's post, with those of the members after it."""
     global received
-    tag: cython.int = (group.epoch & 1) * (CONTROL + 1) + group.handle
+    tag: cython.int = (group.epoch & 1) * (CONTROL_HANDLE + 1) + group.handle
     known: cython.int = 1
     while known < group.size:
         step.group, step.peers = group, min(RADIX - 1, (group.size - 1) // known)
@@ -162,7 +164,7 @@ def reset() -> None:
                 request.Wait(status)
                 received -= status.Is_cancelled()
         due = np.zeros(1, np.int64)
-        comm.Reduce_scatter_block(np.asarray(sent), due)
+        comm.Reduce_scatter_block(np.array([sent[pe] for pe in range(job.n_pes)], np.int64), due)
         while received < due[0]:
             message = comm.Mprobe(MPI.ANY_SOURCE, MPI.ANY_TAG, status)
             message.Recv(bytearray(status.Get_count(MPI.BYTE)))

@@ -14,6 +14,7 @@ import cython
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint64_t, uintptr_t
+from cython.cimports.pyshmem.bounds import WORLD_HANDLE
 from cython.cimports.pyshmem.core import atomics, spans, structs
 from cython.cimports.pyshmem.core.atomics import Amo
 from cython.cimports.pyshmem.core.regions import Region
@@ -23,7 +24,6 @@ from cython.cimports.pyshmem.core.structs import GET, PUT, Atomic, AtomicOp, Dir
 from cython.cimports.pyshmem.network import window
 from cython.cimports.pyshmem.network.structs import BLOCKING, LARGEST_MESSAGE, QUEUED, STARTED, Completion, Handle
 
-from pyshmem.core import pool
 from pyshmem.core.direct import Direct
 from pyshmem.core.mpi_mutex import MpiLock
 from pyshmem.core.route import mpi_lock
@@ -199,7 +199,7 @@ class Network(Direct):
     def expose(self, end: int) -> None:
         """Collective. A network card pins all of a window, so it covers only as much of the heap as has been used."""
         if end > self.window.size:
-            with self.communicators.token.turn(pool.WORLD_HANDLE, "allocate"):
+            with self.communicators.token.turn(WORLD_HANDLE, "allocate"):
                 self.window.grow(min(max(end, 2 * self.window.size), job.heap_size))
 
     def collective(self, call: uintptr_t) -> None:
@@ -289,10 +289,13 @@ class Network(Direct):
                 job.updates += 1
 
     def fence(self, ctx: int64_t) -> None:
+        super().fence(ctx)
         # A flush is the only order that MPI offers between puts.
         complete(window.bit_of(ctx))
 
     def quiet(self, ctx: int64_t, pes: Sequence[int] | None) -> None:
+        # Puts within the node are the CPU's stores.
+        super().quiet(ctx, pes)
         if pes is None:
             complete(window.bit_of(ctx))
             return

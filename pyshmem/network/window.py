@@ -13,10 +13,10 @@ import cython
 from cython import NULL, address, cast, declare, p_char, p_void, pointer, sizeof
 from cython.cimports.libc.stdint import int64_t, uint64_t, uintptr_t
 from cython.cimports.libc.string import memset
+from cython.cimports.pyshmem.bounds import MAX_PES
 from cython.cimports.pyshmem.core import mpi_mutex, structs
-from cython.cimports.pyshmem.core.extremes import MIN
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import MAX_PES, Atomic, Direction, Kind, Size
+from cython.cimports.pyshmem.core.structs import MIN, Atomic, Direction, Kind, Size
 from cython.cimports.pyshmem.core.wait import wait_for_mpi
 from cython.cimports.pyshmem.network.library import finished, mpi
 from cython.cimports.pyshmem.network.structs import (
@@ -34,6 +34,7 @@ from pyshmem.core.route import mpi_lock
 from pyshmem.errors import ShmemError, UsageError
 from pyshmem.network import library
 
+# A byte of a peer's control block that nobody writes.
 PROBED_OFFSET = declare(Size, 64)
 # SHMEM lets any atomics meet on one word, as a lock's add and compare-and-swap do. The MPI standard lets a library
 # assume that they all use one operation, and its `accumulate_ops` hint has no value that says otherwise. These hints

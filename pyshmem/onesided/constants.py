@@ -5,6 +5,8 @@ from typing import Any, SupportsIndex, TypeAlias
 
 from numpy.typing import NDArray
 
+from pyshmem.core import observer
+
 Array: TypeAlias = NDArray[Any] | memoryview
 Index: TypeAlias = SupportsIndex
 
@@ -43,8 +45,5 @@ SIGNAL_SET, SIGNAL_ADD = SIGNAL
 AMO_SET, AMO_INC, AMO_ADD, AMO_AND, AMO_OR, AMO_XOR = AMO
 
 COMPARISONS = {
-    spelling: member.value
-    for member, symbol in zip(CMP, ("==", "!=", ">", "<=", "<", ">="), strict=True)
-    for spelling in (member, member.name.lower(), symbol)
+    spelling: member.value for member in CMP for spelling in (member, member.name.lower(), observer.COMPARISONS[member])
 }
-SIGNAL_OPS = {spelling: member.value for member in SIGNAL for spelling in (member, member.name.lower())}

@@ -9,10 +9,9 @@ import numpy as np
 from cython import address, declare
 from cython.cimports import numpy as cnp
 from cython.cimports.pyshmem.core import indexed, operands, scalars, state
-from cython.cimports.pyshmem.core.extremes import MAX, MIN
 from cython.cimports.pyshmem.core.indices import read_numbers, read_pes
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import ADD, AND, OR, SET, XOR, Operand, Size
+from cython.cimports.pyshmem.core.structs import ADD, AND, MAX, MIN, OR, SET, XOR, Operand, Size
 from numpy.typing import ArrayLike, NDArray
 
 from pyshmem.onesided.constants import AMO, Array

@@ -45,8 +45,8 @@ def context_number(ctx: Any, call: Name) -> int64_t:
 
 
 def is_invalid(ctx: Any) -> cython.bint:
-    """The standard lets a program order and complete ``CTX_INVALID``, on which nothing was ever issued."""
-    return ctx is not None and isinstance(ctx, Context) and cast(Context, ctx).number < 0
+    """The standard lets a program order and complete ``CTX_INVALID``, which a destroyed context has become."""
+    return ctx is not None and isinstance(ctx, Context) and cast(Context, ctx).team.slot < 0
 
 
 def resolve_pe(to: pointer[Destination], pe: Any, ctx: Any, call: Name) -> cython.int:

@@ -33,6 +33,12 @@ def read_source(source: Any, operand: pointer[Operand], target: cnp.ndarray, cal
 
 @cython.cfunc
 @cython.inline
+def read_origin(way: Direction, source: Any, origin: pointer[Operand], target: cnp.ndarray, call: Name) -> cnp.ndarray:
+    return read_source(source, origin, target, call) if way == PUT else operands.read(source, origin, call, "source")
+
+
+@cython.cfunc
+@cython.inline
 def issue(
     way: Direction, at: Destination, to: pointer[Span], origin: pointer[Span], nbi: cython.bint, call: Name
 ) -> cython.int:
@@ -49,10 +55,7 @@ def put_or_get(
     count: Size = 0
     resolve_pe(address(at), pe, ctx, call)
     written: cnp.ndarray = operands.read(target, address(to), call, "target")
-    if way == PUT:
-        _kept_alive = read_source(source, address(origin), written, call)
-    else:
-        _kept_alive = operands.read(source, address(origin), call, "source")
+    _kept_alive = read_origin(way, source, address(origin), written, call)
     limit: pointer[Size] = NULL if size is None else operands.optional_index(size, address(count), call, "size")
     validation.transfer(way, address(to), address(origin), limit, call)
     return issue(way, at, address(to.span), address(origin.span), nbi, call)
@@ -68,10 +71,7 @@ def strided(
     blocks: Size = 0
     resolve_pe(address(at), pe, ctx, call)
     written: cnp.ndarray = operands.read(target, address(to), call, "target")
-    if way == PUT:
-        _kept_alive = read_source(source, address(origin), written, call)
-    else:
-        _kept_alive = operands.read(source, address(origin), call, "source")
+    _kept_alive = read_origin(way, source, address(origin), written, call)
     # The "b" of ibput and ibget.
     counted: Name = "nblocks" if call[1] == ord("b") else "size"
     validation.strided(

@@ -28,12 +28,9 @@ from cython.cimports.pyshmem.onesided.point_to_point import one_word
 from cython.cimports.pyshmem.onesided.rma import read_source
 from numpy.typing import ArrayLike
 
-from pyshmem.onesided import constants
 from pyshmem.onesided.constants import CMP, SIGNAL, Array, Index
 
-SIGNAL_OPS = declare(
-    dict, {spelling: SET if code == SIGNAL.SET else ADD for spelling, code in constants.SIGNAL_OPS.items()}
-)
+SIGNAL_OPS = declare(dict, {SIGNAL.SET: SET, "set": SET, SIGNAL.ADD: ADD, "add": ADD})
 
 
 @cython.cfunc

@@ -15,6 +15,8 @@ from numba.core import base, caching, callconv, cgutils, ir, lowering, types
 from numba.np import linalg, npyimpl
 from numba.parfors import parfor, parfor_lowering
 
+from pyshmem.platform.numba_internals import in_parallel_loop
+
 NUMBA_FOLDER = os.path.join(os.path.dirname(numba.__file__), "")
 
 
@@ -76,7 +78,7 @@ def listen(new_listener: Callable[[], Listener], cache_tag: object) -> None:
     caching.Cache._index_key = lambda *arguments: (*index_key(*arguments), cache_tag)
 
     def enter(lower: Any, statement: Any) -> Listener:
-        is_chunk = "__numba_parfor_gufunc" in lower.fndesc.qualname
+        is_chunk = in_parallel_loop(lower)
         if (listener := _listener(lower.builder)) is None:
             listener = lower.builder.function.pyshmem_listener = new_listener()
             if is_chunk:

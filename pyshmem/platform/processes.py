@@ -42,7 +42,7 @@ def mapped_files() -> set[str]:
 
 
 def terminate_with_parent() -> Callable[[], object]:
-    """A ``preexec_fn`` that has the child sent SIGTERM when this process dies."""
+    """A ``preexec_fn`` that has the child sent SIGTERM when the thread that starts it ends, as it does if we die."""
     return functools.partial(ctypes.CDLL(None).prctl, PR_SET_PDEATHSIG, signal.SIGTERM.value)
 
 

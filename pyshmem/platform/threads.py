@@ -1,10 +1,13 @@
-"""The private parts of ``threading`` that the event log needs."""
+"""Which threads are ours, and the private parts of ``threading`` that the event log needs."""
 
 from __future__ import annotations
 
 import queue
 import threading
 from typing import Any
+
+OWN_THREADS = "pyshmem-"
+"""The prefix of the names of our own threads, which never act for the program."""
 
 _threading: Any = threading
 

@@ -9,7 +9,7 @@ import pyshmem
 from pyshmem.core import wording
 from pyshmem.runtime import mpi
 from pyshmem.runtime.session import Session
-from pyshmem.runtime.settings import STANDARD, VARIABLES, format_size
+from pyshmem.runtime.settings import STANDARD, VARIABLES
 
 
 def show(running: Session) -> None:
@@ -25,7 +25,7 @@ def show(running: Session) -> None:
     if settings.debug:
         lines.append(
             f"pyshmem: PE {running.pe} of {running.n_pes} is process {os.getpid()} on {os.uname().nodename}; its heap "
-            f"holds {format_size(node.capacity)} at {int(node.heaps[running.pe]):#x}; "
+            f"holds {wording.size(node.capacity)} at {int(node.heaps[running.pe]):#x}; "
             f"its node has {wording.pes(node.pes)}"
         )
     if lines:

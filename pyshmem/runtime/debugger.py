@@ -15,6 +15,7 @@ import select
 from types import FrameType
 from typing import Any, cast
 
+from pyshmem.core.sites import Site
 from pyshmem.faults import exits, reports
 from pyshmem.platform import terminal
 from pyshmem.platform.launcher import launcher_rank
@@ -25,13 +26,13 @@ FREE_FOR = 0.3
 OUTPUT_TAKES = 0.03
 SKIPPED = ["pyshmem.*", "runpy", "namedtuple_*"]
 """Modules that `step` passes over. A compiled SHMEM call has no frame by which to know the tuples that it makes."""
-CALLERS_OF_PROGRAMS = ("pyshmem.sim.forked_pe", "pyshmem.launch.")
+CALLERS_OF_PROGRAMS = ("pyshmem.sim.forked_pe", "pyshmem.tasks.", "pyshmem.launch.")
 NO_TERMINAL = (
     "pyshmem: notice: PE {pe} has no terminal to stop on, and goes on past its breakpoint{place}\n"
     "To stop there, use `pyshmem run` or `pyshmem sim` in a terminal, and do not redirect the input.\n"
 )
 
-noticed: set[reports.Site] = set()
+noticed: set[Site] = set()
 
 
 class Commands(io.TextIOBase):

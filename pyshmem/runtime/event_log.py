@@ -6,7 +6,7 @@ import functools
 from typing import TYPE_CHECKING
 
 from pyshmem.core.route import Route
-from pyshmem.core.world import World
+from pyshmem.core.world import World, raise_on_all
 from pyshmem.errors import UsageError
 from pyshmem.faults.control_block import ControlBlock, Word
 from pyshmem.runtime.settings import Settings
@@ -41,6 +41,5 @@ def open_trace(world: World, settings: Settings) -> TraceWriter | None:
         sink = TraceSink(settings.trace, world.rank, world.size)
     except UsageError as error:
         refusal = error
-    if refusal := next(filter(None, world.allgather(refusal)), None):
-        raise refusal
+    raise_on_all(world, refusal)
     return sink

@@ -18,6 +18,7 @@ import numpy as np
 from cython import cast, declare
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.string import memmove, memset
+from cython.cimports.pyshmem.bounds import WORLD_HANDLE
 from cython.cimports.pyshmem.core import operands
 from cython.cimports.pyshmem.core.exchange import CollectiveScope, checksum, mix
 from cython.cimports.pyshmem.core.structs import Size
@@ -29,7 +30,6 @@ from cython.cimports.pyshmem.runtime.votes import first_voter, vote
 from numpy.typing import NDArray
 
 from pyshmem.core.observer import Observer
-from pyshmem.core.pool import WORLD_HANDLE
 from pyshmem.core.state import usage_error
 from pyshmem.runtime.heap_reports import HeapInfo, exhausted
 from pyshmem.runtime.node import RESERVED, Node

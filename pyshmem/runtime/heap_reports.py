@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from pyshmem.core import wording
 from pyshmem.core.state import usage_error
 from pyshmem.errors import HeapExhaustedError
 from pyshmem.runtime.allocations import Allocation
 from pyshmem.runtime.allocator import Allocator
 from pyshmem.runtime.node import Node
 from pyshmem.runtime.requests import Request
-from pyshmem.runtime.settings import format_size
 
 
 class HeapInfo(NamedTuple):
@@ -36,12 +36,12 @@ def exhausted(call: str, wanted: Request, node: Node, allocator: Allocator, view
         total = sum(freed.request.nbytes for freed in viewed)
         worst = max(viewed, key=lambda freed: freed.request.nbytes)
         advice = (
-            f"Views of freed or resized arrays hold another {format_size(total)}; the largest such array "
+            f"Views of freed or resized arrays hold another {wording.size(total)}; the largest such array "
             f"({worst.request}) has one on PE {worst.viewing_pe}. Delete or copy those views, or {remedy}"
         )
     return usage_error(
         call,
-        f"no room for {format_size(wanted.nbytes)} ({wanted}); the {format_size(capacity)} heap has "
-        f"{format_size(free)} free, at most {format_size(largest)} in one piece. {advice}",
+        f"no room for {wording.size(wanted.nbytes)} ({wanted}); the {wording.size(capacity)} heap has "
+        f"{wording.size(free)} free, at most {wording.size(largest)} in one piece. {advice}",
         HeapExhaustedError,
     )

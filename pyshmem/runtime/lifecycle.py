@@ -9,7 +9,8 @@ import threading
 from collections.abc import Callable
 
 import pyshmem
-from pyshmem.core import pool, sites, state
+from pyshmem.bounds import WORLD_HANDLE
+from pyshmem.core import sites, state
 from pyshmem.core.exchange import CollectiveScope
 from pyshmem.core.hooks import PendingWait
 from pyshmem.errors import ShmemError, UsageError
@@ -93,7 +94,7 @@ def enter(level: int | None = None) -> None:
     elif (running := session("init")) and depth == 0:
         # A team need not include every PE, so they decide together, or their depths would differ.
         sites.enter("init")
-        with CollectiveScope(pool.WORLD_HANDLE, "init") as scope:
+        with CollectiveScope(WORLD_HANDLE, "init") as scope:
             depth = int(b"\1" in scope.gather(bytes([bool(running.heap.blocks or running.teams.serials)])))
     depth += 1
 
@@ -111,14 +112,14 @@ def session(call: str) -> Session:
     return start()
 
 
-def gate(call: str) -> None:
-    call = call.partition(" ")[0]
+def start_or_raise(call: str) -> None:
+    call = sites.bare_name(call)
     if error := session(call).alarm.error(call):
         raise error
 
 
 def after_fork() -> None:
-    """In the child. Its calls now go through the gate, which refuses them."""
+    """In the child. Its calls now go through the start_or_raise, which refuses them."""
     if Session.current is not None:
         Session.current.forked = True
         state.interrupt(True)
@@ -133,4 +134,4 @@ def supervise(pending: PendingWait) -> None:
 
 
 os.register_at_fork(after_in_child=after_fork)
-state.set_hooks(gate, supervise)
+state.set_hooks(start_or_raise, supervise)

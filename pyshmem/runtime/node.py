@@ -13,14 +13,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pyshmem.core import pool
-from pyshmem.core.world import World
+from pyshmem.bounds import MAX_PES
+from pyshmem.core import pool, wording
+from pyshmem.core.world import World, raise_on_all
 from pyshmem.errors import ShmemError, UsageError
 from pyshmem.faults.control_block import RESERVED
 from pyshmem.platform.limits import largest_mapping, machine_name, usable_cores, usable_memory
 from pyshmem.platform.shared_memory import MAX_ALIGNMENT, Mapping, anonymous_file, path_for_peers
-from pyshmem.runtime.settings import Settings, format_size
-from pyshmem.teams import MAX_PES
+from pyshmem.runtime.settings import Settings
 
 
 class Node(NamedTuple):
@@ -80,7 +80,7 @@ def map_node(path: str, pes: Sequence[int], n_pes: int, capacity: int, settings:
             mapping = Mapping(file.fileno(), size)
     except OSError as error:
         raise ShmemError(
-            f"cannot map {format_size(size)} of shared memory through {path}: {error.strerror}. The PEs of a machine "
+            f"cannot map {wording.size(size)} of shared memory through {path}: {error.strerror}. The PEs of a machine "
             "must be one user's and share a PID namespace; under `ulimit -v` or `-f`, raise that limit or run fewer PEs"
         ) from None
     heaps = np.zeros(n_pes, np.uintp)
@@ -117,6 +117,5 @@ def join(world: World) -> Node:
         except ShmemError as error:
             failure = error
         # This also keeps the file open until every PE of the node has mapped it.
-        if failure := next(filter(None, world.allgather(failure)), None):
-            raise failure
+        raise_on_all(world, failure)
     return node

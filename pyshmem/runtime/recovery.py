@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
+from pyshmem.bounds import SHARED_HANDLE, WORLD_HANDLE
 from pyshmem.core import pool
 from pyshmem.core.translate import Block
 from pyshmem.errors import RaceError
@@ -50,9 +51,7 @@ def checkpoint(failure: BaseException | None = None, doing: str = recovery.END_O
 def repair(running: Session) -> None:
     running.route.reset()
     # An alarm may have cut a collective short on one PE just as another completed it.
-    teams = {
-        handle: pool.layout_of(handle) for handle in (pool.WORLD_HANDLE, pool.SHARED_HANDLE, *running.teams.serials)
-    }
+    teams = {handle: pool.layout_of(handle) for handle in (WORLD_HANDLE, SHARED_HANDLE, *running.teams.serials)}
     own = (
         max(running.teams.last_epoch, *map(pool.epoch_of, teams)),
         {(handle, hash(layout)) for handle, layout in teams.items() if layout is not None},

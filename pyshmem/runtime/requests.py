@@ -15,6 +15,7 @@ from cython.cimports.pyshmem.core import operands
 from cython.cimports.pyshmem.core.exchange import mix
 from cython.cimports.pyshmem.core.structs import GRANULE_BITS, MAX_DIMS, Size
 
+from pyshmem.core.elements import spelling
 from pyshmem.core.state import usage_error
 from pyshmem.platform import shared_memory
 
@@ -61,7 +62,7 @@ def facts_of(call: str, dtype: Any) -> tuple:
             raise usage_error(call, f"dtype {dtype} cannot be shared between processes; use one of a fixed size")
         if len(dtypes) >= MOST_DTYPES:
             dtypes.clear()
-        facts = dtypes[dtype] = zlib.crc32(str(dtype.base).encode()), dtype.base.itemsize, dtype.shape
+        facts = dtypes[dtype] = zlib.crc32(spelling(dtype.base).encode()), dtype.base.itemsize, dtype.shape
     return facts
 
 

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from typing import ClassVar, cast
 
+from pyshmem.bounds import CONTROL_HANDLE
 from pyshmem.core import pool, portability, sites, state, translate
 from pyshmem.core.direct import Direct
 from pyshmem.core.exchange import CollectiveScope
@@ -108,7 +109,7 @@ class Session:
         """Wait for every PE, whatever state the teams are in, and whatever alarm has been raised."""
         thread_states.final_wait.account = doing + reports.at(site)
         try:
-            with CollectiveScope(pool.CONTROL_HANDLE, call) as scope:
+            with CollectiveScope(CONTROL_HANDLE, call) as scope:
                 return scope.gather(payload)
         finally:
             thread_states.final_wait.account = None

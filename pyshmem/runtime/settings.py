@@ -29,11 +29,6 @@ def parse_size(text: str) -> int:
     return math.ceil(nbytes / SIZE_STEP) * SIZE_STEP
 
 
-def format_size(nbytes: int) -> str:
-    power = min(max(nbytes.bit_length() - 1, 0) // 10, len(UNITS))
-    return f"{nbytes / 1024**power:.4g} {UNITS[power - 1].upper()}iB" if power else f"{nbytes} bytes"
-
-
 def parse_count(text: str) -> int:
     if int(text) < 1:
         raise ValueError
@@ -90,6 +85,14 @@ VARIABLES = {
     "info": Variable("SHMEM_INFO", bool, "any value", "print these variables at start-up"),
     "debug": Variable("SHMEM_DEBUG", bool, "any value", "print each PE's process, node and heap at start-up"),
 }
+
+
+def as_variables(settings: Mapping[str, object]) -> dict[str, str]:
+    """The environment variables for fields of ``Settings``. None and False leave a variable as it is."""
+    given = {VARIABLES[field]: value for field, value in settings.items() if value is not None and value is not False}
+    for variable, value in given.items():
+        variable.read(str(value))
+    return {variable.name: str(value) for variable, value in given.items()}
 
 
 class Settings(NamedTuple):

@@ -17,13 +17,13 @@ from cython import cast, declare, p_char, pointer, sizeof
 from cython.cimports.cpython.bytes import PyBytes_AS_STRING, PyBytes_FromStringAndSize
 from cython.cimports.libc.stdint import int64_t, uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
+from cython.cimports.pyshmem.bounds import CONTROL_HANDLE, MAX_TEAMS, SHARED_HANDLE, WORLD_HANDLE
 from cython.cimports.pyshmem.core import pool
 from cython.cimports.pyshmem.core.exchange import CollectiveScope, checksum, exchange, inbox, mix, outbox
-from cython.cimports.pyshmem.core.structs import MAX_TEAMS, Size
-from cython.cimports.pyshmem.core.team_structs import Offer
+from cython.cimports.pyshmem.core.structs import Size
+from cython.cimports.pyshmem.core.team_structs import BITMAP_BYTES, Offer
 
 from pyshmem.core.observer import Observer
-from pyshmem.core.pool import CONTROL_HANDLE, SHARED_HANDLE, WORLD_HANDLE
 from pyshmem.core.route import Route
 from pyshmem.core.state import usage_error
 from pyshmem.teams import Layout
@@ -69,7 +69,7 @@ def bitmap_in(offer: pointer[Offer]) -> p_char:
 @cython.cfunc
 def used_by_members(scope: CollectiveScope, layout: Any) -> tuple:
     """The slots that any member of a new team uses, and the last epoch of the teams that they have destroyed."""
-    used = declare(cython.char[256])  # a bit for each of MAX_TEAMS
+    used = declare(cython.char[BITMAP_BYTES])
     memset(used, 0, sizeof(used))
     nbytes: Size = 0
     epoch: uint64_t = 0

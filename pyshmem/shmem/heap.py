@@ -10,9 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from pyshmem.bounds import WORLD_HANDLE
 from pyshmem.core import operands, portability
 from pyshmem.core.exchange import CollectiveScope
-from pyshmem.core.pool import WORLD_HANDLE
 from pyshmem.core.state import usage_error
 from pyshmem.onesided.constants import Array, Index
 from pyshmem.runtime.heap_reports import HeapInfo

@@ -21,7 +21,7 @@ from cython.cimports.pyshmem.core.wait import now, poll_failed, wait_for_word, w
 
 from pyshmem.core.wait import until
 from pyshmem.errors import ShmemError
-from pyshmem.faults.thread_states import OWN_THREADS
+from pyshmem.platform.threads import OWN_THREADS
 from pyshmem.runtime import lifecycle, recovery
 
 # Byte offsets in a lock: the next ticket to give out, the ticket being served, and 1 more than the last holder's PE.

@@ -7,6 +7,7 @@ import sys
 from typing import NoReturn
 
 import pyshmem
+from pyshmem.bounds import as_integer
 from pyshmem.collectives.calls import barrier_all
 from pyshmem.core import sites
 from pyshmem.core.state import usage_error
@@ -16,7 +17,6 @@ from pyshmem.platform.launcher import launcher
 from pyshmem.runtime import lifecycle
 from pyshmem.runtime.session import Session
 from pyshmem.runtime.settings import STANDARD
-from pyshmem.teams import whole
 
 VENDOR_STRING = f"pyshmem {pyshmem.__version__}"
 MAJOR_VERSION, MINOR_VERSION = STANDARD
@@ -41,7 +41,7 @@ def init() -> None:
 
 def init_thread(requested: THREAD = THREAD_MULTIPLE) -> THREAD:
     """As ``init``; gives the thread level, which is at least ``requested``. Collective."""
-    level = whole(requested, "init_thread", "requested")
+    level = as_integer(requested, "init_thread", "requested")
     if level not in list(THREAD):
         raise usage_error("init_thread", f"requested={level} is unknown; use a member of THREAD, from 0 to 3")
     lifecycle.enter(level)
@@ -90,7 +90,7 @@ def query_initialized() -> bool:
 
 def global_exit(status: Index = 0) -> NoReturn:
     """End every PE with ``status``, once their output is flushed. Not collective."""
-    status = whole(status, "global_exit", "status") & 0xFF
+    status = as_integer(status, "global_exit", "status") & 0xFF
     exits.global_exit(lifecycle.session("global_exit"), status)
 
 
@@ -106,4 +106,4 @@ def info_get_version() -> tuple[int, int]:
 
 def pcontrol(level: Index = 1) -> None:
     """A hook for profilers, which the standard has the library ignore. Not collective."""
-    whole(level, "pcontrol", "level")
+    as_integer(level, "pcontrol", "level")

@@ -10,19 +10,20 @@ from typing import TYPE_CHECKING, Any
 
 import cython
 from cython import NULL, cast, pointer
+from cython.cimports.pyshmem.bounds import SHARED_HANDLE, WORLD_HANDLE
 from cython.cimports.pyshmem.core import exchange, operands, pool, portability, state, transfer
 from cython.cimports.pyshmem.core.exchange import CollectiveScope
 from cython.cimports.pyshmem.core.pool import TeamRef
 from cython.cimports.pyshmem.core.state import job, refusal
 from cython.cimports.pyshmem.core.structs import Name, Size
 from cython.cimports.pyshmem.core.team_structs import Group
-from cython.cimports.pyshmem.onesided.ordering import Context, context_number
+from cython.cimports.pyshmem.onesided.ordering import Context, context_number, is_invalid
 from cython.cimports.pyshmem.onesided.queries import peer_view
 from cython.cimports.pyshmem.runtime.team_slots import TeamPool
 from numpy.typing import NDArray
 
 from pyshmem.core import wording
-from pyshmem.core.pool import SHARED_HANDLE, WORLD_HANDLE, layout_of
+from pyshmem.core.pool import layout_of
 from pyshmem.errors import UsageError
 from pyshmem.onesided.constants import Array, Index
 from pyshmem.runtime import lifecycle
@@ -312,12 +313,12 @@ class Ctx(Context):
 
     def fence(self) -> None:
         """``shmem.fence`` on this context. Not collective."""
-        if self.team.slot >= 0:
+        if not is_invalid(self):
             transfer.fence(context_number(self, "fence"), "fence")
 
     def quiet(self) -> None:
         """``shmem.quiet`` on this context. Not collective."""
-        if self.team.slot >= 0:
+        if not is_invalid(self):
             transfer.quiet(context_number(self, "quiet"), "quiet")
 
     def session(
@@ -327,7 +328,7 @@ class Ctx(Context):
 
         ``options`` combines members of ``CTX_SESSION``, and ``total_ops`` may be configured. Not collective.
         """
-        if self.team.slot >= 0:
+        if not is_invalid(self):
             context_number(self, "session")
         if not 0 <= operands.index(options, "session", "options") <= CTX_SESSION_BATCH:
             raise refusal("session", f"options={options} is unknown; combine members of CTX_SESSION")

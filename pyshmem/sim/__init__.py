@@ -8,13 +8,13 @@ import sys
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from pyshmem.bounds import as_integer
 from pyshmem.errors import UsageError
 from pyshmem.sim import exploration
 from pyshmem.sim.exploration import Exploration
 from pyshmem.sim.networks import Network
 from pyshmem.sim.prediction import Prediction
 from pyshmem.sim.simulation import FunctionSimulation
-from pyshmem.teams import whole
 
 __all__ = ["Exploration", "Network", "Prediction", "compute", "explore", "predict", "run"]
 
@@ -38,7 +38,7 @@ def run(
     The first failure is raised here, with its own type, its ``.pe`` and its ``.seed``.
     """
     __tracebackhide__ = True
-    seed = None if seed is None else whole(seed, "sim.run", "seed")
+    seed = None if seed is None else as_integer(seed, "sim.run", "seed")
     simulation = FunctionSimulation(
         "sim.run", fn, n_pes, args, pes_per_node, check=check, trace=trace, timeout=timeout, target=target
     )

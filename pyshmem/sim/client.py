@@ -16,13 +16,8 @@ from pyshmem.errors import PeerFailedError
 from pyshmem.platform import terminal
 from pyshmem.platform.launcher import PE_PROCESS
 from pyshmem.sim.jobs import Job, Outcome, Progress, StartsThreads
-from pyshmem.tasks import output
+from pyshmem.tasks import calling, output
 
-# The caller's path comes first, as even pyshmem may be importable only through it.
-BOOT = (
-    "import sys; _, descriptor, *sys.path = sys.argv; del sys.argv[1:]; "
-    "from pyshmem.sim.template import main; main(int(descriptor))"
-)
 # Only one PE runs at a time, and a run must not depend on how threads or hashes fall.
 ONE_THREAD = dict.fromkeys(("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
 STOP_WITHIN = 30
@@ -49,7 +44,7 @@ class Template:
         with theirs:
             # In a session of its own it does not hear Ctrl-C. It ends when we hang up, however that comes about.
             self.process = subprocess.Popen(
-                [sys.executable, "-c", BOOT, str(theirs.fileno()), *map(str, sys.path)],
+                calling.python_command("pyshmem.sim.template", theirs.fileno()),
                 env=self.made_for[0],
                 stdin=subprocess.DEVNULL if relays else None,
                 stdout=pipe,

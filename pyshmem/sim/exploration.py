@@ -13,12 +13,12 @@ from typing import Any
 
 import numpy as np
 
+from pyshmem.bounds import as_integer
 from pyshmem.core.wording import counted
 from pyshmem.errors import UsageError
 from pyshmem.sim import client
 from pyshmem.sim.jobs import Outcome as RunOutcome
 from pyshmem.sim.simulation import Simulation
-from pyshmem.teams import whole
 
 MOST_SCHEDULES = 1_000_000
 PROGRESS_EVERY = 4
@@ -76,9 +76,9 @@ def fingerprint(value: Any, enclosing: tuple[int, ...] = ()) -> Hashable:
 
 def seeds(schedules: int, seed: int, caller: str) -> range:
     """Each starting seed has a range of its own, so that two searches share no schedule."""
-    if not 1 <= whole(schedules, caller, "schedules") <= MOST_SCHEDULES:
+    if not 1 <= as_integer(schedules, caller, "schedules") <= MOST_SCHEDULES:
         raise UsageError(f"{caller}: schedules={schedules} is out of range; use 1 to {MOST_SCHEDULES}")
-    first = whole(seed, caller, "seed") * MOST_SCHEDULES
+    first = as_integer(seed, caller, "seed") * MOST_SCHEDULES
     return range(first, first + schedules)
 
 

@@ -18,6 +18,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from pyshmem.bounds import MAX_PES
 from pyshmem.core.wording import REFUSED_WITH
 from pyshmem.errors import MismatchError, PeerFailedError
 from pyshmem.faults import exits, reports
@@ -32,8 +33,7 @@ from pyshmem.sim.jobs import Function, Reply, Script
 from pyshmem.sim.run_state import RunState, Status
 from pyshmem.sim.scheduler import Scheduler
 from pyshmem.sim.simulated_session import SimulatedSession
-from pyshmem.tasks import pickling
-from pyshmem.teams import MAX_PES
+from pyshmem.tasks import calling, pickling
 
 TURNS_FOR_THE_CAUSE = 100
 
@@ -76,24 +76,19 @@ class ForkedPe:
 
     def call_function(self, program: Function) -> None:
         function, arguments, self.classes = self.run.task if isinstance(self.run.task, tuple) else program.unpack()
-        try:
-            result = function(*arguments)
-        except SystemExit as ending:
-            if self.run.status[Status.ENDING_SINCE]:
-                raise
-            error = PeerFailedError(f"PE {self.pe} called sys.exit({ending.code!r}) and returned no result")
-            raise error.with_traceback(ending.__traceback__) from None
+        result = calling.call(function, arguments, self.pe, lambda: self.run.status[Status.ENDING_SINCE])
         self.result = pickling.pack_reply(result, self.classes, program.caller)
 
     def run_script(self, program: Script) -> None:
         if program.argv[0] == "-m":
             sys.argv, sys.path[0] = list(program.argv[1:]), program.folder
+            # Kept, so that the program's objects live on until it has ended.
             self.globals: Any = runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
         else:
             sys.argv, sys.path[0] = list(program.argv), program.folder
             if isinstance(self.run.task, CodeType):
                 main = sys.modules["__main__"] = ModuleType("__main__")
-                main.__file__ = sys.argv[0]
+                main.__file__ = os.path.abspath(sys.argv[0])
                 exec(self.run.task, vars(main))
             else:
                 self.globals = runpy.run_path(sys.argv[0], run_name="__main__")
@@ -128,8 +123,7 @@ class ForkedPe:
             running.alarm.end(self.status)
 
     def fail(self, error: BaseException) -> None:
-        while (entry := error.__traceback__) and entry.tb_frame.f_globals["__name__"] in (__name__, "runpy"):
-            error.__traceback__ = entry.tb_next
+        calling.without_callers(error)
         self.status = 1
         self.leave_if_child(error)
         if (running := Session.current) is None:
@@ -159,7 +153,7 @@ class ForkedPe:
                 exits.report_races(races)
                 self.status = self.status or int(races is not None)
 
-    def live(self, at_exit: Callable[[], None]) -> Reply:
+    def run_to_end(self, at_exit: Callable[[], None]) -> Reply:
         self.run.turns.await_turn()
         self.run_program()
         self.leave_if_child()
@@ -171,7 +165,7 @@ class ForkedPe:
 
     def main(self) -> NoReturn:
         self.prepare()
-        reply = self.live(forking.run_exit_functions)
+        reply = self.run_to_end(forking.run_exit_functions)
         close_files()
         if self.job.silent and isinstance(self.job.program, Script):
             reply = reply._replace(result=os.pread(1, os.fstat(1).st_size, 0))

@@ -62,6 +62,7 @@ class Outcome(NamedTuple):
     """A ``pickling.Failure``; True if a script's PE has shown it already; an error of the template's; or None."""
     steps: list[tuple[str, str, int]]
     """After a failure, the last ones."""
+    timed_out: bool = False
 
     def timelines(self) -> list[Timeline]:
         return [reply.timeline for reply in self.replies if reply and reply.timeline]

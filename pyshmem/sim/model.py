@@ -15,7 +15,7 @@ import numpy as np
 
 from pyshmem.core import clock, sites
 from pyshmem.core.atomics import Amo
-from pyshmem.core.observer import Collective
+from pyshmem.core.observer import COSTS, Collective
 from pyshmem.core.regions import Region
 from pyshmem.core.route import Route
 from pyshmem.core.state import usage_error
@@ -25,7 +25,7 @@ from pyshmem.sim.links import LONGEST, TOO_LATE, Event, Links
 from pyshmem.sim.networks import Network
 from pyshmem.sim.policies import Policy
 from pyshmem.sim.scheduler import Scheduler
-from pyshmem.sim.timelines import BANDWIDTH, COMPUTE, KINDS, LATENCY, NOTHING, TICKS, WAIT, SpanLog, Timeline
+from pyshmem.sim.timelines import BANDWIDTH, COMPUTE, LATENCY, NOTHING, TICKS, WAIT, SpanLog, Timeline
 
 NANOSECOND = TICKS // 10**9
 MOST_IDLE_CALLS = 5000
@@ -48,7 +48,7 @@ class ModelledPolicy(Policy):
         self.links = Links(network, link_words, self.log)
         self.last_span = NOTHING
         """The span that has brought this PE to its present time."""
-        self.spent = [0] * len(KINDS)
+        self.spent = [0] * len(COSTS)
         if isinstance(earlier, ModelledPolicy):
             # The program has called finalize and then init, and its clock runs on.
             self.log, self.links, self.landings = earlier.log, earlier.links, earlier.landings
@@ -100,7 +100,7 @@ class ModelledPolicy(Policy):
 
     def start_delay(self) -> int:
         """The runtime's own start is no part of the program."""
-        self.last_span, self.spent = NOTHING, [0] * len(KINDS)
+        self.last_span, self.spent = NOTHING, [0] * len(COSTS)
         return 0
 
     def before_call(self) -> None:

@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from pyshmem.core import sites
+from pyshmem.core.observer import COSTS
+from pyshmem.core.sites import Site
 from pyshmem.sim.links import link_name
 from pyshmem.sim.networks import Network, format_seconds
-from pyshmem.sim.timelines import KINDS, TICKS, Site, Timeline, critical_path, slowest_of
+from pyshmem.sim.timelines import TICKS, Timeline, critical_path, slowest_of
 
 MOST_LINES = 8
 SPENT_ON = ("on latency", "on bandwidth", "computing", "waiting")
@@ -22,7 +24,7 @@ class Prediction:
         self.network, self.results = network, results
         self.slowest_pe = slowest_of(timelines)
         self.seconds = timelines[self.slowest_pe].end / TICKS
-        self.spent = {kind: ticks / TICKS for kind, ticks in zip(KINDS, timelines[self.slowest_pe].spent, strict=True)}
+        self.spent = {kind: ticks / TICKS for kind, ticks in zip(COSTS, timelines[self.slowest_pe].spent, strict=True)}
         """The slowest PE's time: latency, bandwidth, compute and wait."""
         loads: Counter[int] = Counter()
         for timeline in timelines:
@@ -45,7 +47,7 @@ class Prediction:
             f"Network: {self.network}",
         ]
         lines.append(f"The slowest PE, PE {self.slowest_pe}, spends")
-        lines += [f"  {self.share(self.spent[kind])}  {words}" for kind, words in zip(KINDS, SPENT_ON, strict=True)]
+        lines += [f"  {self.share(self.spent[kind])}  {words}" for kind, words in zip(COSTS, SPENT_ON, strict=True)]
         if self.busiest_link:
             name, seconds = self.busiest_link
             lines += ["The busiest link is held for", f"  {self.share(seconds)}  {name}"]

@@ -15,6 +15,7 @@ from typing import NoReturn, Protocol
 from pyshmem.core import sites, state
 from pyshmem.core.hooks import PendingWait
 from pyshmem.core.observer import Collective
+from pyshmem.core.sites import Site
 from pyshmem.faults import reports, thread_states
 from pyshmem.faults.alarm import Alarm
 from pyshmem.sim import inquiries
@@ -155,7 +156,7 @@ class Scheduler:
         self.announce_stores()
         self.policy.before_call()
         if self.is_interrupted():
-            self.attend(lambda: f"is about to call {call}{reports.at(site)}")
+            self.handle_interrupt(lambda: f"is about to call {call}{reports.at(site)}")
         self.run.last_steps.add(self.pe, call, peer, site)
 
     def compute(self, seconds: float) -> None:
@@ -179,9 +180,11 @@ class Scheduler:
                 slept = True
                 if final and self.is_interrupted():
                     # In `finally: finalize()`, the exception that is under way is why the others wait in vain.
-                    self.attend(lambda: final, sys.exception())  # noqa: B023 (called at once)
+                    self.handle_interrupt(lambda: final, sys.exception())  # noqa: B023 (called at once)
                 elif self.is_interrupted():
-                    self.attend(lambda: reports.waiting(sites.current_call(), pending.describe() or "", sites.caller()))
+                    self.handle_interrupt(
+                        lambda: reports.waiting(sites.current_call(), pending.describe() or "", sites.caller())
+                    )
         except BaseException:
             state.set_broken(True)
             raise
@@ -189,7 +192,7 @@ class Scheduler:
         woke_others = self.turns.wake(pending.futex)
         self.policy.after_wait(since, slept or not woke_others)
 
-    def poll_failed(self, site: reports.Site | None = None, surely: bool = True) -> None:
+    def poll_failed(self, site: Site | None = None, surely: bool = True) -> None:
         """A ``site`` is that of a loop with no SHMEM call. Unless it ``surely`` polls, it may be doing useful work."""
         self.check_thread()
         since = self.turns.now
@@ -204,7 +207,7 @@ class Scheduler:
             self.policy.after_wait(since, True)
         if self.is_interrupted():
             doing = f"polls with {sites.current_call()}" if site is None else "polls" if surely else "is running"
-            self.attend(lambda: doing + reports.at(site or sites.caller()))
+            self.handle_interrupt(lambda: doing + reports.at(site or sites.caller()))
         self.last_cpu = time.thread_time_ns()
 
     def has_computed(self) -> bool:
@@ -228,7 +231,7 @@ class Scheduler:
         for pe in range(self.run.job.n_pes):
             self.turns.interrupt(pe)
 
-    def attend(self, account: Callable[[], str], error: BaseException | None = None) -> None:
+    def handle_interrupt(self, account: Callable[[], str], error: BaseException | None = None) -> None:
         """This PE has been interrupted, by an inquiry or by an alarm."""
         if self.status[Status.INQUIRY]:
             inquiries.answer(self.run, self.alarm, account(), self.misuse or error)

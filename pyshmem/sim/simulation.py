@@ -8,13 +8,13 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from pyshmem.bounds import as_integer, job_size
 from pyshmem.errors import PeerFailedError, UsageError
-from pyshmem.runtime.settings import VARIABLES, Settings
+from pyshmem.runtime.settings import Settings, as_variables
 from pyshmem.sim import client, imports, last_steps
 from pyshmem.sim.jobs import Function, Job, Outcome, Script
 from pyshmem.sim.networks import Network
 from pyshmem.tasks import pickling
-from pyshmem.teams import MAX_PES, whole
 
 
 def describe_job(
@@ -27,28 +27,34 @@ def describe_job(
     **options: object,
 ) -> Job:
     """``options`` are fields of ``Settings``. None and False leave one to its environment variable."""
-    if not 1 <= (n_pes := whole(n_pes, caller, "n_pes")) <= MAX_PES:
-        raise UsageError(f"{caller}: n_pes={n_pes} is out of range; a job has 1 to {MAX_PES} PEs")
+    n_pes = job_size(n_pes, caller)
     if network is not None:
         if pes_per_node not in (None, network.pes_per_node):
             raise UsageError(f"{caller}: the network has {network.pes_per_node} PEs a node; change that in the network")
         pes_per_node = network.pes_per_node
-    if (pes_per_node := n_pes if pes_per_node is None else whole(pes_per_node, caller, "pes_per_node")) < 1:
+    if (pes_per_node := n_pes if pes_per_node is None else as_integer(pes_per_node, caller, "pes_per_node")) < 1:
         raise UsageError(f"{caller}: pes_per_node={pes_per_node} is out of range; a node has at least 1 PE")
-    given = {
-        VARIABLES[field].name: str(value)
-        for field, value in options.items()
-        if value is not None and value is not False
-    }
-    settings = Settings.read({**os.environ, **given})._replace(delay=None, nodes=None)
+    settings = Settings.read({**os.environ, **as_variables(options)})._replace(delay=None, nodes=None)
+    if settings.trace:
+        from pyshmem.trace import store
+
+        # The PEs would refuse it too, but afterwards this process adds to whatever file is there.
+        store.usable(settings.trace, 0)
     return Job(program, tuple(modules), n_pes, min(pes_per_node, n_pes), settings, os.getcwd(), network=network)
+
+
+def is_short(value: object) -> bool:
+    """Whether an argument is worth writing out in a replay."""
+    if isinstance(value, int):
+        return value.bit_length() < 128
+    return isinstance(value, float | str | None) and len(repr(value)) < 40
 
 
 class Simulation:
     job: Job
     relays: bool
 
-    def replay(self, seed: int | None) -> str:
+    def replay(self, seed: int | None, timeout: float | None = None) -> str:
         """What to type to have the same run again."""
         raise NotImplementedError
 
@@ -64,7 +70,8 @@ class Simulation:
     def postscript(self, seed: int | None, outcome: Outcome) -> str:
         steps = f"The last steps, oldest first:\n{last_steps.describe(outcome.steps)}\n" if outcome.steps else ""
         schedule = "The simulator's default schedule" if seed is None else f"Seed {seed}"
-        return f"{steps}{schedule} gave this. To replay it: {self.replay(seed)}"
+        replay = self.replay(seed, self.job.settings.timeout if outcome.timed_out else None)
+        return f"{steps}{schedule} gave this. To replay it: {replay}"
 
 
 class FunctionSimulation(Simulation):
@@ -80,25 +87,24 @@ class FunctionSimulation(Simulation):
         network: Network | None = None,
         **options: object,
     ) -> None:
-        if not callable(fn):
-            raise TypeError(f"{caller}: fn must be a function, not {type(fn).__name__}; write {caller}(fn, n_pes)")
         task, self.classes, modules = pickling.pack_task(fn, args, caller)
         program = Function(task, caller, tuple(modules))
         shared = imports.installed(modules, sys.path)
         self.job = describe_job(program, shared, caller, n_pes, pes_per_node, network, **options)
         name = getattr(fn, "__name__", "fn")
-        shown = [repr(arg) for arg in args if isinstance(arg, int | float | str | None) and len(repr(arg)) < 40]
+        shown = [repr(arg) for arg in args if is_short(arg)]
         self.call = [
             name if name.isidentifier() else "fn",
             str(self.job.n_pes),
             *(shown if len(shown) == len(args) else ["*args"]),
         ]
 
-    def replay(self, seed: int | None) -> str:
+    def replay(self, seed: int | None, timeout: float | None = None) -> str:
         job, words = self.job, list(self.call)
         if job.network is not None:
-            return f"sim.predict({', '.join(words)}, network=sim.{job.network!r})"
-        options = {"seed": seed, "check": job.settings.check or None, "target": job.settings.target}
+            words += [f"network=sim.{job.network!r}", *[f"timeout={timeout}"] * bool(timeout)]
+            return f"sim.predict({', '.join(words)})"
+        options = {"seed": seed, "check": job.settings.check or None, "target": job.settings.target, "timeout": timeout}
         options["pes_per_node"] = job.pes_per_node if job.pes_per_node < job.n_pes else None
         words += [f"{name}={value!r}" for name, value in options.items() if value is not None]
         return f"sim.run({', '.join(words)})"
@@ -139,9 +145,9 @@ class ScriptSimulation(Simulation):
         model = None if network is None else Network.of(network)
         self.job = describe_job(script, modules, "sim", n_pes, pes_per_node, model, **options)
 
-    def replay(self, seed: int | None) -> str:
+    def replay(self, seed: int | None, timeout: float | None = None) -> str:
         job = self.job
-        options = {"--seed": seed, "--network": self.network, "--target": job.settings.target}
+        options = {"--seed": seed, "--network": self.network, "--target": job.settings.target, "--timeout": timeout}
         options["--pes-per-node"] = job.pes_per_node if job.pes_per_node < job.n_pes and not job.network else None
         words = [str(word) for option, value in options.items() if value is not None for word in (option, value)]
         return shlex.join(

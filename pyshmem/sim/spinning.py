@@ -14,12 +14,14 @@ from collections.abc import Iterator
 from types import FrameType
 
 from pyshmem.core import sites
+from pyshmem.core.sites import Site
 from pyshmem.faults import reports
 from pyshmem.platform.loops import enclosing_while_loop
 from pyshmem.runtime.session import Session
 from pyshmem.sim.run_state import Status
 from pyshmem.sim.scheduler import Scheduler
 from pyshmem.sim.spin_loops import spins
+from pyshmem.tasks.calling import CALLERS
 
 # In seconds.
 SUSPECT_AFTER = 10
@@ -36,12 +38,12 @@ last_steps, quiet_since = -1, 0.0
 
 def program_frames(frame: FrameType | None) -> Iterator[FrameType]:
     """Innermost first, as far as the simulator's own."""
-    while frame is not None and frame.f_globals.get("__name__") != "pyshmem.sim.forked_pe":
+    while frame is not None and frame.f_globals.get("__name__") not in CALLERS:
         yield frame
         frame = frame.f_back
 
 
-def innermost_loop(frame: FrameType | None) -> tuple[reports.Site, bool] | None:
+def innermost_loop(frame: FrameType | None) -> tuple[Site, bool] | None:
     """Where the program is in a ``while`` loop, and whether that surely polls."""
     for each in program_frames(frame):
         if not sites.is_own(each) and (loop := enclosing_while_loop(each)):
@@ -56,7 +58,7 @@ def has_turn() -> Scheduler | None:
     return scheduler
 
 
-def poll(scheduler: Scheduler, site: reports.Site, surely: bool) -> None:
+def poll(scheduler: Scheduler, site: Site, surely: bool) -> None:
     scheduler.poll_failed(site, surely)
     if error := scheduler.alarm.error("a loop"):
         raise error
@@ -96,7 +98,7 @@ def interrupted(number: int, frame: FrameType | None) -> None:
     user = sites.user_frame(frames[0])
     site = user.f_code.co_filename, user.f_lineno or user.f_code.co_firstlineno
     if scheduler.is_interrupted():
-        scheduler.attend(lambda: reports.running(site))
+        scheduler.handle_interrupt(lambda: reports.running(site))
     now = time.monotonic()
     ending_for = now - scheduler.status[Status.ENDING_SINCE] / 1e9
     if (status := scheduler.alarm.ending) is not None and ending_for > LEAVE_AFTER:

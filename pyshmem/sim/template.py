@@ -9,15 +9,16 @@ import select
 import signal
 import sys
 import time
+import traceback
 from multiprocessing.connection import Connection
 
+from pyshmem.core import wording
 from pyshmem.errors import DeadlockError, JobTimeoutError, PeerFailedError, ShmemError, UsageError
 from pyshmem.faults.monitor import EXIT_SIGNAL
-from pyshmem.faults.reports import NO_ANSWER
+from pyshmem.faults.reports import NO_ANSWER, crashed
 from pyshmem.platform import forking, terminal
 from pyshmem.platform.limits import most_processes, usable_memory
 from pyshmem.platform.shared_memory import anonymous_file
-from pyshmem.runtime.settings import format_size
 from pyshmem.sim import forked_pe, preloading
 from pyshmem.sim.jobs import Job, Outcome, Progress, Reply, StartsThreads
 from pyshmem.sim.run_state import PROCESS_BYTES, RunState, Status
@@ -47,8 +48,8 @@ def read_limits(second: int) -> tuple[int, int]:
 def check_limits(n_pes: int, memory: int, processes: int) -> None:
     if n_pes * PROCESS_BYTES > memory * 3 // 4:
         raise UsageError(
-            f"{n_pes} simulated PEs need about {format_size(n_pes * PROCESS_BYTES)} beside their heaps, and there is "
-            f"{format_size(memory)} of memory in all; use at most {memory * 3 // 4 // PROCESS_BYTES} PEs"
+            f"{n_pes} simulated PEs need about {wording.size(n_pes * PROCESS_BYTES)} beside their heaps, and there is "
+            f"{wording.size(memory)} of memory in all; use at most {memory * 3 // 4 // PROCESS_BYTES} PEs"
         )
     if n_pes > processes:
         raise UsageError(
@@ -70,7 +71,7 @@ class Run:
         self.pids: list[int] = []
         self.alive: dict[int, int] = {}
         """The PE of each process that has not been waited for."""
-        self.started = self.last_progress = time.monotonic()
+        self.last_progress = time.monotonic()
 
     def tick(self, seconds: float) -> bool:
         """True once the last PE is done. Raises ``EOFError`` if the caller has gone, and an error if a PE has."""
@@ -87,11 +88,12 @@ class Run:
         return bool(readable)
 
     def death_of(self, pe: int, status: int) -> PeerFailedError:
-        stack = os.pread(crash_reports, 1 << 16, 0).decode(errors="replace").partition("\nExtension modules")[0].strip()
+        crash = crashed(pe, os.pread(crash_reports, 1 << 16, 0).decode(errors="replace"))
         os.ftruncate(crash_reports, 0)
         os.lseek(crash_reports, 0, os.SEEK_SET)
-        how = f"was killed by {signal.Signals(-status).name}" if status < 0 else f"ended with status {status}"
-        error = PeerFailedError(f"PE {pe} crashed. {stack}" if stack else f"PE {pe} {how} before it had finished")
+        name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+        how = f"was killed by {name}" if status < 0 else f"ended with status {status}"
+        error = PeerFailedError(crash or f"PE {pe} {how} before it had finished")
         error.pe = pe
         return error
 
@@ -159,7 +161,8 @@ class Run:
         if error is None and None in replies:
             error = DeadlockError("deadlock: some PEs have ended, while others called init() again and wait for them")
         failure = failure or error
-        return Outcome(replies, failure, self.state.last_steps.steps() if failure else [])
+        timed_out = bool(self.state.status[Status.TIMED_OUT])
+        return Outcome(replies, failure, self.state.last_steps.steps() if failure else [], timed_out)
 
     def kill(self) -> None:
         for pid in self.alive:
@@ -176,6 +179,11 @@ class Run:
                 self.kill()
             self.caller.send(self.outcome(error))
             is_wanted = True
+        except Exception as unexpected:
+            # This process is about to be killed with the rest, before Python could show it.
+            if not isinstance(unexpected, EOFError | ConnectionError):
+                traceback.print_exc()
+            raise
         finally:
             self.kill()
             self.state.close()
@@ -208,13 +216,14 @@ def serve(job: Job, caller: Connection) -> None:
     run.serve()
 
 
-def main(descriptor: int) -> None:
+def main(descriptor: str) -> None:
     preloading.guard_imports()
     forked_pe.prepare_template(crash_reports)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
-    caller = Connection(descriptor)
-    os.set_inheritable(descriptor, False)
+    # The caller's number for it may be too high for select. Nor is a duplicate inherited by programs that a PE runs.
+    caller = Connection(os.dup(int(descriptor)))
+    os.close(int(descriptor))
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
             serve(caller.recv(), caller)

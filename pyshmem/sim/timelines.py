@@ -9,20 +9,20 @@ from __future__ import annotations
 
 from array import array
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
+from typing import NamedTuple
+
+from pyshmem.core.observer import COSTS
+from pyshmem.core.sites import Site
 
 TICKS = 10**12
 """In a second."""
-LATENCY, BANDWIDTH, COMPUTE, WAIT = range(4)
-KINDS: Final = ("latency", "bandwidth", "compute", "wait")
+LATENCY, BANDWIDTH, COMPUTE, WAIT = range(len(COSTS))
 NOTHING = -1
 """In the place of a span's number."""
 SPAN_BITS = 40
 """A span's number is that of the PE that recorded it, above so many bits for its index there."""
 LINK_WORDS = 8
 """A PE has four links, and all PEs share two words for each: when it is free, and the span that holds it till then."""
-
-Site = tuple[str, int]
 
 
 class Span(NamedTuple):

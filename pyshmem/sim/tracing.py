@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from pyshmem.core.observer import COSTS
 from pyshmem.sim.jobs import Job, Outcome
-from pyshmem.sim.timelines import COMPUTE, KINDS, TICKS, Timeline, critical_path
+from pyshmem.sim.timelines import COMPUTE, TICKS, Timeline, critical_path
 from pyshmem.trace.simulated import Compute, Landing, Prediction, Segment, annotate
 
 
@@ -20,7 +21,7 @@ def annotate_trace(job: Job, outcome: Outcome, replay: str) -> None:
     if job.network is not None:
         path = list(critical_path(list(timelines.values()))) if len(timelines) == job.n_pes else []
         segments = [
-            Segment(pe, start / TICKS, end / TICKS, KINDS[kind], site, None if to_pe == pe else to_pe)
+            Segment(pe, start / TICKS, end / TICKS, COSTS[kind], site, None if to_pe == pe else to_pe)
             for _, start, end, kind, pe, to_pe, site in reversed(path)
         ]
         computing = [

@@ -35,7 +35,7 @@ def warm_up() -> None:
         run = RunState(job._replace(seed=seed), (common_calls, (), []), 1 << 30)
         pe = ForkedPe(run, 0)
         pe.prepare()
-        pe.live(at_exit=lambda: None)
+        pe.run_to_end(at_exit=lambda: None)
         run.close()
     # A PE that had to free the last of these objects would write to all their pages.
     reports.show = reports.print_failure

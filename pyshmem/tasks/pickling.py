@@ -111,6 +111,8 @@ def pack_task(
     function: Callable[..., Any], arguments: Sequence[Any], caller: str
 ) -> tuple[bytes, list[type], list[str]]:
     """The task, the classes that travel in it, and the modules that it imports. Errors name ``caller``."""
+    if not callable(function):
+        raise TypeError(f"{caller}: fn must be a function, not {type(function).__name__}; write {caller}(fn, n_pes)")
     with registering:
         pickler = TaskPickler(file := io.BytesIO(), caller)
         try:

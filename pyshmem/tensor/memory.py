@@ -10,8 +10,8 @@ from weakref import WeakSet
 
 import numpy as np
 
+from pyshmem.bounds import as_integer
 from pyshmem.errors import HeapExhaustedError, UsageError
-from pyshmem.teams import whole
 from pyshmem.tensor.arguments import require_array
 from pyshmem.tensor.chips import ALIGNMENT, CHIPS, DEFAULT_ARCH, Chip, Location, as_location
 from pyshmem.tensor.element_types import as_dtype, element_type_for, type_name
@@ -103,7 +103,7 @@ def _first_fit(location: Location, nbytes: int, label: str) -> int:
 
 def _as_shape(shape: Any) -> tuple[int, ...]:
     lengths = shape if np.iterable(shape) else (shape,)
-    dimensions = tuple(whole(length, "tensor.empty", "each length in shape") for length in lengths)
+    dimensions = tuple(as_integer(length, "tensor.empty", "each length in shape") for length in lengths)
     if min(dimensions, default=0) < 0:
         raise UsageError(f"tensor.empty: shape {dimensions} has a negative length; each must be 0 or more")
     return dimensions
@@ -147,7 +147,7 @@ def scope() -> Iterator[None]:
 def configure(arch: int | str) -> None:
     """Pick the chip: 2201 or 3510. It can change only while no tensor is on it."""
     global _chip
-    name = arch.strip() if isinstance(arch, str) else str(whole(arch, "tensor.configure", "arch"))
+    name = arch.strip() if isinstance(arch, str) else str(as_integer(arch, "tensor.configure", "arch"))
     chips = {str(number): chip for number, chip in CHIPS.items()}
     if name not in chips:
         raise UsageError(f"tensor.configure: there is no chip {arch!r}; use {' or '.join(chips)}")

@@ -16,11 +16,6 @@ Repeats = tuple[tuple[int, int], ...]
 """How a strided access repeats its run of bytes: a (count, stride in bytes) for each axis."""
 
 
-def size_text(nbytes: int) -> str:
-    power = min(max(nbytes.bit_length() - 1, 0) // 10, 4)
-    return f"{nbytes / 1024**power:.4g} {('B', 'KiB', 'MiB', 'GiB', 'TiB')[power]}"
-
-
 class Array(NamedTuple):
     """Allocations that one line makes again and again at one offset count as one."""
 

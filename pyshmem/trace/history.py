@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from pyshmem.trace.arrays import Array, LiveArrays, size_text
+from pyshmem.core import wording
+from pyshmem.trace.arrays import Array, LiveArrays
 from pyshmem.trace.reader import Record, Recording
 from pyshmem.trace.team_tree import DESTROY, Team, TeamTree
 
@@ -68,7 +69,7 @@ class History:
         args, peer = record.args, record.args["peer"]
         there, remote = self._side(record, "remote", "nothing")
         here, local = self._side(record, "local", "a private buffer")
-        text = sentence.format(size=size_text(args["bytes"]), here=here, there=f"{there} on PE {peer}")
+        text = sentence.format(size=wording.size(args["bytes"]), here=here, there=f"{there} on PE {peer}")
         if any(args[side][1] - args[side][0] > args["bytes"] for side in ("remote", "local") if side in args):
             text += " It is strided."
         signal = self._heaps[record.pe].find(args["signal"]) if "signal" in args else None
@@ -80,7 +81,7 @@ class History:
         """One peer's share of a gather or a scatter."""
         args = record.args
         array = self._heaps[record.pe].find(args["remote"][0]) if "remote" in args else None
-        elements = f"{args['elements']} element{'' if args['elements'] == 1 else 's'} ({size_text(args['bytes'])})"
+        elements = f"{wording.counted(args['elements'], 'element')} ({wording.size(args['bytes'])})"
         text = f"{verb} {elements} of {array.name if array else 'the heap'} on PE {args['peer']}, chosen by index."
         return Meaning(text, ((array, args["peer"]),))
 
@@ -152,7 +153,7 @@ class History:
         self._heaps[record.pe].add(array)
         self.arrays.setdefault(array, set()).add(record.pe)
         self.freed.discard(array)
-        text = f"Allocates {name}, {size_text(array.nbytes)} at heap offset {array.offset}."
+        text = f"Allocates {name}, {wording.size(array.nbytes)} at heap offset {array.offset}."
         return Meaning(text, ((array, record.pe),))
 
     def _free(self, record: Record) -> Meaning:
@@ -201,5 +202,5 @@ def _on_team(record: Record, team: Team | None) -> Meaning:
     if record.name == DESTROY:
         return Meaning(f"Destroys {name}.")
     root = f" The root is its PE {args['root']}." if "root" in args else ""
-    source = f" This PE's source is {size_text(args['bytes'])}." if args["bytes"] else ""
+    source = f" This PE's source is {wording.size(args['bytes'])}." if args["bytes"] else ""
     return Meaning(f"A collective call on {name}.{root}{source}")

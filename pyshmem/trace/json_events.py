@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pyshmem.core.atomics import OPS
-from pyshmem.events.recorder import COMPARISONS
+from pyshmem.core.observer import COMPARISONS
 from pyshmem.events.records import FIRST_PRIVATE_OFFSET, EventKind, Flag, Tables
 from pyshmem.events.source import array_name
 from pyshmem.trace import chrome

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import traceback
 from collections.abc import Sequence
 from typing import Any
 
-from pyshmem.core import sites
+from pyshmem.core import sites, wording
 from pyshmem.errors import DeadlockError
 from pyshmem.events.races import Race
 from pyshmem.events.records import Unfinished
@@ -48,7 +47,7 @@ class Marks:
     ) -> None:
         """How this PE stopped. ``account`` is where it was in a deadlock, and ``last`` when its last call ended."""
         deadlocked = bool(account) or isinstance(failure, DeadlockError)
-        error = self._text(f"{type(failure).__name__}: {failure}".removesuffix(": ")) if failure else ""
+        error = self._text(wording.summary(failure)) if failure else ""
         cause = {"text": error, "account": self._text(account)} if deadlocked else {}
         for (call, file, line), start, _ in unfinished:
             at = self._label(file, line)
@@ -62,5 +61,5 @@ class Marks:
             self._add("failure", type(failure).__name__, self.pe, time, None, text=error, **self._origin(failure))
 
     def _origin(self, failure: BaseException) -> dict[str, str]:
-        frames = [(frame, line) for frame, line in traceback.walk_tb(failure.__traceback__) if not sites.is_own(frame)]
-        return {"at": self._label(frames[-1][0].f_code.co_filename, frames[-1][1])} if frames else {}
+        site = sites.raised_at(failure)
+        return {"at": self._label(*site)} if site else {}

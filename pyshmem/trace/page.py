@@ -6,13 +6,13 @@ import re
 from collections.abc import Hashable, Iterable
 from html import escape
 from importlib import resources
-from itertools import groupby, islice
+from itertools import islice
 from string import Template
 from typing import Any
 
 from pyshmem.core import wording
 from pyshmem.trace import answers, axis, chrome, problems
-from pyshmem.trace.arrays import Array, size_text
+from pyshmem.trace.arrays import Array
 from pyshmem.trace.history import History
 from pyshmem.trace.reader import Record, Recording
 
@@ -76,16 +76,14 @@ def _events(history: History, places: list[str], layout: axis.Axis, arrays: list
 
 
 def _array(history: History, array: Array) -> dict[str, Any]:
-    # Consecutive PEs keep the same distance from their place in the list.
-    runs = [list(run) for _, run in groupby(enumerate(sorted(history.arrays[array])), lambda pair: pair[1] - pair[0])]
     return {
         "name": array.name,
         "offset": array.offset,
         "type": f"{array.dtype} {list(array.shape)}",
-        "size": size_text(array.nbytes),
+        "size": wording.size(array.nbytes),
         "at": array.at,
         "freed": array in history.freed,
-        "runs": [(run[0][1], len(run)) for run in runs],
+        "runs": [(first, last - first + 1) for first, last in wording.runs_of(sorted(history.arrays[array]))],
     }
 
 

@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pyshmem.bounds import MAX_PES
+from pyshmem.core.observer import COSTS
 from pyshmem.errors import UsageError
-from pyshmem.teams import MAX_PES
 from pyshmem.trace import chrome
 
 MAKE_ONE = "make one with `pyshmem run --trace FILE` or PYSHMEM_TRACE=FILE"
 LATEST_MICROSECOND = 1e16
-COSTS = ("latency", "bandwidth", "compute", "wait")
 
 MOVE: dict[str, type] = {"peer": int, "bytes": int}
 REQUIRED: dict[str, dict[str, type]] = {

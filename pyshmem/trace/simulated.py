@@ -11,14 +11,13 @@ import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from pyshmem.core.sites import Site
 from pyshmem.trace import chrome, store
 from pyshmem.trace.axis import TRANSFERS
 from pyshmem.trace.sources import Sources
 
-Site = tuple[str, int]
-"""A file and a line."""
 ROUNDING = 0.002
 """The file rounds times to nanoseconds. This is two of them, in microseconds."""
 
@@ -38,7 +37,8 @@ class Segment(NamedTuple):
     pe: int
     start: float
     end: float
-    cost: Literal["latency", "bandwidth", "compute", "wait"]
+    cost: str
+    """One of ``observer.COSTS``."""
     site: Site | None = None
     peer: int | None = None
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from time import perf_counter_ns
 from typing import NamedTuple
 
+from pyshmem.bounds import SHARED_HANDLE
 from pyshmem.core import wording
 from pyshmem.core.clock import event_time, is_modelled
-from pyshmem.core.pool import SHARED_HANDLE
 from pyshmem.core.world import World
 from pyshmem.events.races import Race
 from pyshmem.events.records import Batch, Unfinished

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from string import ascii_lowercase
 
+from pyshmem.bounds import SHARED_HANDLE, WORLD_HANDLE
 from pyshmem.core import wording
 from pyshmem.trace.reader import Record, Recording
 
-WORLD, SHARED = 0, 1
 DESTROY = "destroy"
 
 
@@ -34,12 +34,14 @@ class Team:
 class TeamTree:
     def __init__(self, trace: Recording) -> None:
         self.world = Team("TEAM_WORLD", tuple(range(trace.n_pes)))
-        self._handles = [{WORLD: self.world} for _ in range(trace.n_pes)]
+        self._handles = [{WORLD_HANDLE: self.world} for _ in range(trace.n_pes)]
         self._awaiting_column: set[int] = set()
         for members in trace.shared_teams:
-            shared = self.world.children[SHARED, members, ""] = Team("TEAM_SHARED", members, "the PEs of one node")
+            shared = self.world.children[SHARED_HANDLE, members, ""] = Team(
+                "TEAM_SHARED", members, "the PEs of one node"
+            )
             for pe in members:
-                self._handles[pe][SHARED] = shared
+                self._handles[pe][SHARED_HANDLE] = shared
         self.of_event = [self._apply(record) for record in trace.events]
         """The team that each event joins or is called on, if any."""
         self._tell_apart()

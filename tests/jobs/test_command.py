@@ -97,6 +97,7 @@ def test_a_signal_ends_the_job(tmp_path, number, send):
         ("run -n 2 missing.py", "no file 'missing.py'; for a module, use -m"),
         ("run -n 2 python app.py", "leave it out"),
         ("run -n 0 -m this", "'0' is not a number of PEs"),
+        ("run -n 16385 -m this", "a job has 1 to 16384"),
         ("run -m this", "required: -n"),
         ("run -n 2 --timeout soon -m this", "'soon' is not valid; give seconds"),
         ("fly", "invalid choice: 'fly'"),

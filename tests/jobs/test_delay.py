@@ -142,3 +142,25 @@ def test_a_seed_fixes_the_order(job):
     first, again, other = (sorted(job(2, program, delay=seed).stdout.splitlines()) for seed in (1, 1, 2))
     assert len(first) == 2
     assert first == again != other
+
+
+def test_a_barrier_that_is_interrupted_before_it_posts_can_be_made_again(job):
+    program = """
+        from pyshmem import shmem
+        from pyshmem.delivery.delay import Delay
+
+        def interrupt(*arguments):
+            Delay.quiet = quiet
+            raise KeyboardInterrupt
+
+        word = shmem.zeros(1, int)
+        shmem.p(word, 10 + shmem.my_pe(), (shmem.my_pe() + 1) % 3)
+        quiet, Delay.quiet = Delay.quiet, interrupt
+        try:
+            shmem.barrier_all()
+        except KeyboardInterrupt:
+            shmem.barrier_all()
+            print(shmem.my_pe(), word[0])
+    """
+    done = job(3, program, delay=1)
+    assert (sorted(done.stdout.splitlines()), done.stderr) == (["0 12", "1 10", "2 11"], "")

@@ -61,3 +61,10 @@ def test_an_mpi_that_cannot_start():
     status, report = examine(OMPI_MCA_pml="none_such", MPIR_CVAR_CH4_NETMOD="none_such")
     assert status == 1
     assert "2 PEs ended with status" in report and "Unset any" in report
+
+
+def test_an_mpirun_that_cannot_start(tmp_path, monkeypatch):
+    (tmp_path / "mpirun").write_text("#!/no/such/python\n")
+    (tmp_path / "mpirun").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}{os.pathsep}{os.environ['PATH']}")
+    assert "(broken) does not match" in str(doctor.check_plain_mpirun())

@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
+import sys
 import textwrap
 import time
 from pathlib import Path
@@ -313,3 +315,18 @@ def test_the_tour(tmp_path):
         ]
         shown = "".join(part for output in parts for part in output)
         assert all(text in shown for text in expected.get("shows", [])), shown
+
+
+@slow
+def test_a_cluster_outlives_the_thread_that_started_it():
+    program = """
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pyshmem import launch
+with ThreadPoolExecutor() as threads:
+    client = threads.submit(launch.cluster, 3).result()
+time.sleep(1)
+print(client[:].apply_sync(lambda: __import__("pyshmem.shmem").shmem.my_pe()))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    assert done.stdout == "[0, 1, 2]\n", done.stderr

@@ -529,3 +529,16 @@ def test_an_argument_that_numba_cannot_take_says_what_to_pass(symmetric):
         halves = symmetric([0], dtype)
         with pytest.raises(TypingError, match=r"(?s)given as `target`.*a\.view\(np\.uint16\)"):
             send(halves, halves, RIGHT, None)
+
+
+@kernel
+def broadcast_from_each(records):
+    for root in range(device.n_pes() + 1):
+        device.broadcast(records, records, root % device.n_pes())
+
+
+def test_a_collective_on_padded_records_works_on_each_pass_of_a_loop(symmetric):
+    padded = np.dtype([("a", "i1"), ("b", "f8")], align=True)
+    records = symmetric(np.array([(ME + 1, ME + 0.5)] * 4, padded))
+    broadcast_from_each(records)
+    assert records.tolist() == [(1, 0.5)] * 4

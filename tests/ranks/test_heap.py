@@ -255,3 +255,11 @@ def test_copies_are_private_and_views_are_symmetric(symmetric):
     assert not shmem.addr_accessible(array, N)
     assert [shmem.pe_accessible(pe) for pe in (-1, 0, N - 1, N)] == [False, True, True, False]
     assert from_all(ME) == list(range(N))
+
+
+def test_equal_dtypes_match_however_they_were_spelled():
+    aligned = np.dtype([("first", "i1"), ("second", "f8")], align=True)
+    placed = np.dtype({"names": aligned.names, "formats": ["i1", "f8"], "offsets": [0, 8], "itemsize": 16})
+    records = shmem.zeros(4, aligned if ME % 2 else placed)
+    assert records.dtype == aligned
+    shmem.free(records)

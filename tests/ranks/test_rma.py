@@ -154,6 +154,7 @@ def test_contexts_count_in_their_team(symmetric):
             shmem.put(array, array, 0, ctx=dead)
     for order in (shmem.quiet, shmem.fence, lambda ctx: shmem.pe_quiet([0], ctx)):
         order(shmem.CTX_INVALID)
+        order(ctx)
     shmem.CTX_DEFAULT.destroy()
     shmem.fence(shmem.CTX_DEFAULT)
 

@@ -168,3 +168,13 @@ def test_reads_that_see_no_change_are_failed_polls_and_no_updates(symmetric, pol
         shmem.atomic_fetch_add(words[:1], 7, RIGHT)
     # The first sees the old value, and counts twice if it is the read that makes way for others.
     assert state.activity()[0] - polls <= 2
+
+
+@pytest.mark.parametrize("dtype", ["f4", "i2", "f8"])
+def test_reads_that_see_a_change_in_any_byte_are_no_polls(symmetric, dtype):
+    word = symmetric(np.zeros(1, dtype))
+    polls, _ = state.activity()
+    for step in range(1, 50):
+        word[0] = 256 * step
+        shmem.g(word, ME)
+    assert state.activity()[0] == polls

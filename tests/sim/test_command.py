@@ -133,3 +133,25 @@ def test_a_cached_kernel_is_compiled_once(simulate):
     done = simulate("-n", 5, "app.py", source=source)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.splitlines() == ["12 1", "0 0", "3 0", "6 0", "9 0"]
+
+
+def test_a_script_knows_its_file_from_any_folder(simulate, tmp_path):
+    done = simulate("-n", 1, "app.py", source="import os; os.chdir('/'); print(__file__)")
+    assert done.stdout == f"{tmp_path / 'app.py'}\n"
+
+
+def test_the_replay_of_a_timeout_has_the_limit(simulate):
+    done = simulate("-n", 1, "--timeout", 0.3, "app.py", source="while True: pass")
+    assert done.stderr.endswith("To replay it: pyshmem sim -n 1 --timeout 0.3 app.py\n")
+
+
+def test_a_caller_with_many_open_files():
+    program = """
+import os, resource
+from pyshmem import sim
+resource.setrlimit(resource.RLIMIT_NOFILE, (2048, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+files = [os.dup(2) for _ in range(1100)]
+print(sim.run(lambda: 7, 3))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    assert (done.stdout, done.stderr) == ("[7, 7, 7]\n", "")

@@ -369,3 +369,22 @@ def test_too_many_pes_are_refused_at_once():
         check_limits(4096, memory=1 << 30, processes=30_000)
     with pytest.raises(UsageError, match="room for 36.*ulimit -u"):
         check_limits(90, memory=1 << 30, processes=36)
+
+
+@pytest.mark.parametrize("content", ["my notes", '{"traceEvents": [], "otherData": {}, "mine": 1}'])
+def test_a_file_that_is_no_trace_of_ours_is_left_alone(tmp_path, content):
+    (tmp_path / "run.json").write_text(content)
+    with pytest.raises(UsageError, match="would be overwritten"):
+        sim.run(shmem.my_pe, 3, trace=tmp_path / "run.json")
+    assert (tmp_path / "run.json").read_text() == content
+
+
+def test_a_pe_that_is_killed_by_a_signal_with_no_name():
+    with pytest.raises(PeerFailedError, match=f"PE 0 was killed by signal {signal.SIGRTMIN + 5}"):
+        sim.run(lambda: os.kill(os.getpid(), signal.SIGRTMIN + 5), 1)
+
+
+def test_a_function_with_no_module_and_a_huge_argument():
+    exec("def fail(number):\n    raise KeyError(number.bit_length())", names := {})
+    with pytest.raises(KeyError, match="20001"):
+        sim.run(names["fail"], 1, 1 << 20_000)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 
-from pyshmem.check.merging import END, Merger, Shipment
-from pyshmem.core.atomics import KINDS, OPS
-from pyshmem.events.recorder import COLLECTIVES, COMPARISONS
+from pyshmem.check.merging import END, LogMessage, Merger
+from pyshmem.core.atomics import OPS
+from pyshmem.core.observer import COLLECTIVES, COMPARISONS
 from pyshmem.events.records import RECORD, ArrayInfo, EventKind, Flag, Site, Tables, TeamInfo
 
 FLAGS = 1024
@@ -70,7 +70,7 @@ class Log:
             while len(records):
                 part, records = np.split(records, [random.randint(1, 6) if random else len(records)])
                 horizon = int(records["stamp"][0]) - 1 if len(records) else END
-                merger.add(pe, Shipment(part.tobytes(), tables, horizon))
+                merger.add(pe, LogMessage(part.tobytes(), tables, horizon))
                 tables = Tables([], [], [], [])
         while merger.advance():
             pass
@@ -79,7 +79,7 @@ class Log:
 
 
 def addition(offset, size=8, kind="u"):
-    return {"offset": offset, "extent": size, "number": KINDS.index(kind), "op": OPS.index("add"), "value": 1}
+    return {"offset": offset, "extent": size, "number": "iufb".index(kind), "op": OPS.index("add"), "value": 1}
 
 
 def at_least(offset, need, seen):
@@ -346,7 +346,7 @@ def test_memory_stays_flat_over_barrier_separated_steps():
         for pe in (0, 1):
             records = np.array(log.records[pe], RECORD)
             records["site"] = records["detail"] = 0
-            merger.add(pe, Shipment(records.tobytes(), Tables([], [], [], []) if first else tables, next(stamps)))
+            merger.add(pe, LogMessage(records.tobytes(), Tables([], [], [], []) if first else tables, next(stamps)))
         merger.advance()
         peaks.append(tracemalloc.get_traced_memory()[1])
     tracemalloc.stop()

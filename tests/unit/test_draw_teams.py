@@ -1,6 +1,5 @@
 """``pyshmem teams``: what it prints is read back and compared with plain list slicing."""
 
-import argparse
 import json
 import re
 import subprocess
@@ -8,7 +7,8 @@ import sys
 
 import pytest
 
-from pyshmem.launch.cli import draw_teams
+from pyshmem.launch import cli
+from pyshmem.launch.cli import split_chain
 
 
 @pytest.fixture
@@ -18,9 +18,10 @@ def teams(capsys, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
     def run(command, *words):
-        parser = argparse.ArgumentParser()
-        draw_teams.add_arguments(parser)
-        status = draw_teams.main(parser.parse_args([*command.split(), *words]))
+        try:
+            status = cli.main(["teams", *command.split(), *words])
+        except SystemExit as ending:
+            status = ending.code
         return status, *capsys.readouterr()
 
     return run
@@ -150,7 +151,7 @@ def test_bad_requests_draw_nothing(teams, command, message):
 
 
 def test_a_chain_that_makes_too_many_teams_is_refused(teams, monkeypatch):
-    monkeypatch.setattr(draw_teams, "MOST_TEAMS", 20)
+    monkeypatch.setattr(split_chain, "MOST_TEAMS", 20)
     status, _, err = teams("-n 16 2d:4 2d:2")
     assert status == 2
     assert "at 2d:2 the chain passes 20 teams" in err

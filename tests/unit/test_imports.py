@@ -28,6 +28,7 @@ LAYERS = [
     "core",
     "platform",
     "teams team_tables",
+    "bounds",
     "errors __init__",
 ]
 APART = [{"check", "trace"}, {"network", "delivery"}]
