@@ -32,6 +32,10 @@ def shaped(
         span.ndim = 0
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def merge_axes(alike: pointer[Span], count: cython.int) -> cython.void:
     """Drop axes of length 1, and join neighbours that all these spans of one shape step through evenly."""
     kept: cython.int = 0
@@ -209,10 +213,10 @@ def copy_items(
         for i in range(count):
             memcpy(target + i * itemsize, source + 2 * i * itemsize, itemsize)
         return
-    while count >= 4:
-        for i in range(4):
+    while count >= 8:
+        for i in range(8):
             memcpy(target + i * target_step, source + i * source_step, itemsize)
-        target, source, count = target + 4 * target_step, source + 4 * source_step, count - 4
+        target, source, count = target + 8 * target_step, source + 8 * source_step, count - 8
     for i in range(count):
         memcpy(target + i * target_step, source + i * source_step, itemsize)
 
@@ -270,6 +274,32 @@ def copy_alike(
     return True
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def rows_after(cursor: pointer[Cursor], span: pointer[Span], run: Size) -> Size:
+    """How many more runs as long as this one follow it at even steps."""
+    if span.ndim == 0:
+        return cursor.left
+    if span.ndim == 1 or run != span.shape[span.ndim - 1]:
+        return 0
+    return span.shape[span.ndim - 2] - 1 - cursor.index[span.ndim - 2]
+
+
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
+def skip_rows(cursor: pointer[Cursor], span: pointer[Span], run: Size, rows: Size) -> Size:
+    """Gives the step from one row to the next."""
+    step: Size = span.strides[span.ndim - 2] if span.ndim else run * span.itemsize
+    cursor.at += rows * step
+    if span.ndim:
+        cursor.index[span.ndim - 2] += rows
+    return step
+
+
 def copy(
     target: pointer[Span],
     target_data: p_char,
@@ -293,6 +323,13 @@ def copy(
     while count:
         run: Size = min(count, to.left, origin.left)
         field: pointer[Field] = target.fields
+        rows: Size = min(rows_after(address(to), target, run), rows_after(address(origin), source, run))
+        # Moving the cursors would take longer than copying a short row. So each row but the last counts as one item.
+        if rows and run < count and field == NULL and to.step == origin.step == size:
+            rows, written, read = min(rows, count // run - 1), to.at, origin.at
+            to_step, step = skip_rows(address(to), target, run, rows), skip_rows(address(origin), source, run, rows)
+            copy_run(written, to_step, read, step, run * size, rows)
+            count -= rows * run
         if field == NULL:
             copy_run(to.at, to.step, origin.at, origin.step, size, run)
         while field != NULL and field.nbytes:

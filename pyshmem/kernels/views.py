@@ -130,16 +130,6 @@ def same_shape(first: cython.pointer[View], second: cython.pointer[View]) -> cyt
 
 
 @cython.cfunc
-@cython.nogil
-@cython.exceptval(check=False)
-def _span_of(view: cython.pointer[View], count: Size, span: cython.pointer[Span]) -> cython.void:
-    if view.dense:
-        spans.flat(span, view.data, view.itemsize, count)
-    else:
-        spans.shaped(span, view.data, view.itemsize, view.ndim, view.shape, view.strides)
-
-
-@cython.cfunc
 def _as_array(view: cython.pointer[View]) -> cnp.ndarray:
     return _array(np.dtype(f"u{view.itemsize}"), view.ndim, view.shape, view.strides, view.data)
 
@@ -156,12 +146,16 @@ def _share_memory(first: cython.pointer[View], second: cython.pointer[View]) -> 
 @cython.exceptval(-1, check=False)
 def overlap(first: cython.pointer[View], second: cython.pointer[View], count: Size) -> cython.int:
     """Whether two measured views have a byte in common. Of a dense one, only the first ``count`` elements matter."""
-    both = cython.declare(Span[2])
-    _span_of(first, count, both)
-    _span_of(second, count, both + 1)
-    if count == 0 or not spans.extents_meet(both, 0, both + 1):
+    if count == 0:
         return False
-    return (first.dense and second.dense) or _share_memory(first, second)
+    if first.dense and second.dense:
+        return -count * second.itemsize < second.data - first.data < count * first.itemsize
+    both = cython.declare(Span[2])
+    for side in range(2):
+        view: cython.pointer[View] = second if side else first
+        spans.shaped(both + side, view.data, view.itemsize, view.ndim, view.shape, view.strides)
+        both[side].count = count
+    return spans.extents_meet(both, 0, both + 1) and _share_memory(first, second)
 
 
 @cython.cfunc
