@@ -34,7 +34,8 @@ install: .venv/developing .venv/compiled
 	@$(BYTECODE) $(PACKAGES)
 	@touch $@
 
-demo: .venv/compiled
+# In this order, or make would see that .venv/compiled is missing before the installation has made it, and compile twice.
+demo: .venv/installed .venv/compiled
 	@echo "[3/3] Running examples/distributed_transpose.py on 4 PEs"
 	@env -u PYTHONDONTWRITEBYTECODE $(BIN)/pyshmem run -n 4 examples/distributed_transpose.py
 

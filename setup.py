@@ -91,6 +91,7 @@ class Compile(build_ext):
         )
         for extension, in_c in zip(self.extensions, translated, strict=True):
             extension.sources = in_c.sources
+        self.parallel = os.cpu_count()
         super().build_extensions()
 
 
@@ -100,5 +101,4 @@ if __name__ == "__main__":
         packages=[dotted(path.parent) for path in sources if path.name == "__init__.py"],
         ext_modules=extensions,
         cmdclass={"build_ext": Compile},
-        options={"build_ext": {"parallel": os.cpu_count()}},
     )

@@ -202,3 +202,24 @@ def test_refused_calls_name_the_fault_and_change_nothing(symmetric):
             call()
     shmem.barrier_all()
     assert not a.any() and not neighbour.any() and ones.all()
+
+
+def test_any_two_layouts_pair_in_flat_order(symmetric):
+    random = np.random.default_rng(0)
+
+    def any_view():
+        steps = random.choice([1, 1, 1, 2, -1], 3)
+        cuts = tuple(slice(None, random.integers(1, 9) if step > 0 else None, step) for step in steps)
+        axes = random.permutation(3) if random.random() < 0.2 else range(3)
+        return lambda array: array[cuts].transpose(axes)
+
+    for dtype in ("u1", "i2", "f4", "f8"):
+        shape = (6, 7, 8)
+        array = symmetric(data(ME, shape, dtype))
+        for _ in range(40):
+            there, here = any_view(), any_view()
+            private, expected = np.zeros(shape, dtype), np.zeros(shape, dtype)
+            count = int(random.integers(min(there(array).size, here(private).size) + 1))
+            shmem.get(here(private), there(array), RIGHT, count)
+            here(expected).flat[:count] = there(data(RIGHT, shape, dtype)).flat[:count]
+            same(private, expected)
