@@ -13,6 +13,8 @@ cdef uint64_t widened(char* word, Element* element) noexcept nogil
 cdef void store(char* place, int size, uint64_t bits) noexcept nogil
 cdef uint64_t swap_if(char* word, int size, uint64_t expected, uint64_t value) noexcept nogil
 cdef uint64_t combine(Atomic* atomic, uint64_t old) noexcept nogil
+cdef uint64_t identity(Atomic* atomic) noexcept nogil
+cdef void combine_each(Atomic atomic, uint64_t* totals, Size* slots, uint64_t* values, Size count) noexcept nogil
 cdef uint64_t perform(Atomic* atomic, char* heap) noexcept nogil
 cdef void perform_each(Atomic atomic, char** words, uint64_t* values, Size count) noexcept nogil
 cdef Amo amo_of(Atomic* atomic)

@@ -77,6 +77,10 @@ def sort_key(atomic: pointer[Atomic], bits: uint64_t) -> uint64_t:
     return bits ^ (2 * sign - 1) if atomic.kind != structs.SIGNED and bits & sign else bits ^ sign
 
 
+@cython.cfunc
+@cython.inline
+@cython.nogil
+@cython.exceptval(check=False)
 def combine(atomic: pointer[Atomic], old: uint64_t) -> uint64_t:
     """The result of a bitwise operation, an addition, a minimum or a maximum."""
     if atomic.op > structs.XOR:
@@ -106,6 +110,27 @@ def combine(atomic: pointer[Atomic], old: uint64_t) -> uint64_t:
     wide[0] += wide[1]
     halves.narrow(atomic.kind, narrow, wide, 1)
     return narrow[0]
+
+
+def identity(atomic: pointer[Atomic]) -> uint64_t:
+    """The value with which ``combine`` changes nothing."""
+    sign: uint64_t = cast(uint64_t, 1) << (8 * atomic.size - 1)
+    ones: uint64_t = 2 * sign - 1
+    if atomic.op == MIN:
+        return ones if atomic.kind == structs.UNSIGNED else sign - 1
+    if atomic.op == structs.MAX:
+        return 0 if atomic.kind == structs.UNSIGNED else sign if atomic.kind == structs.SIGNED else ones
+    # For floats that is -0.0, since -0.0 + 0.0 is 0.0.
+    return ones if atomic.op == structs.AND else sign if atomic.kind > structs.UNSIGNED else 0
+
+
+def combine_each(
+    atomic: Atomic, totals: pointer[uint64_t], slots: pointer[Size], values: pointer[uint64_t], count: Size
+) -> cython.void:
+    """As ``perform_each``, but on private words, which need no atomic instruction."""
+    for k in range(count):
+        atomic.value = values[k]
+        totals[slots[k]] = combine(address(atomic), totals[slots[k]])
 
 
 def perform(atomic: pointer[Atomic], heap: p_char) -> uint64_t:

@@ -20,6 +20,7 @@ from cython.cimports.pyshmem.core import (
     spans,
     state,
     structs,
+    totals,
     transfer,
     validation,
 )
@@ -107,6 +108,8 @@ def run(whole: pointer[Indexed]) -> cython.int:
     saved = release_gil() if count >= structs.KEEP_GIL_BELOW else NULL
     try:
         keep_apart(whole, copies)
+        if totals.has_many_repeats(whole):
+            return totals.update_by_totals(whole)
         # A single block is checked as it is located.
         if count > BLOCK:
             check_all(whole)
@@ -174,14 +177,7 @@ def locate(whole: pointer[Indexed], first: Size, places: pointer[Places], pe_buf
     indices: pointer[Size] = read_block(whole.indices, first, count, remote.count, offsets, whole.call, "indices")
     places.count, places.pe_step = count, whole.pes.rank != 0
     places.pes = read_block(whole.pes, first, count if places.pe_step else 1, job.n_pes, pe_buffer, whole.call, "pes")
-    if remote.ndim > 1:
-        for k in range(count):
-            offsets[k] = spans.item(remote, indices[k]) - job.heap
-    else:
-        start: Size = remote.data - job.heap
-        stride: Size = remote.strides[0] if remote.ndim else remote.itemsize
-        for k in range(count):
-            offsets[k] = start + indices[k] * stride
+    spans.offsets_of(remote, indices, count, job.heap, offsets)
     if whole.way == GET and whole.indices.span.count <= structs.LARGEST_POLL:
         place: uint64_t = whole.place
         for k in range(count):

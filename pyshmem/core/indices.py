@@ -8,11 +8,12 @@ import cython
 import numpy as np
 from cython import NULL, address, cast, declare, p_char, pointer
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import int32_t, uint8_t, uint64_t
+from cython.cimports.libc.stdint import uint8_t, uint16_t, uint32_t, uint64_t
 from cython.cimports.pyshmem.core import operands, refusals, spans, structs, validation
 from cython.cimports.pyshmem.core.atomics import widened
+from cython.cimports.pyshmem.core.indices import BLOCK
 from cython.cimports.pyshmem.core.state import refusal
-from cython.cimports.pyshmem.core.structs import Cursor, Element, Name, Operand, Size, Span
+from cython.cimports.pyshmem.core.structs import Element, Name, Operand, Size, Span
 
 cnp.import_array()
 
@@ -73,21 +74,20 @@ def widen(numbers: pointer[Operand], first: Size, count: Size, buffer: pointer[S
             buffer[k] = number
         return buffer
     data: p_char = span.data + first * span.itemsize
-    is_plain: cython.bint = span.ndim == 0 and cast(Size, data) & (span.itemsize - 1) == 0
-    if is_plain and span.itemsize == 8:
+    narrow = declare(Size[BLOCK])
+    if span.ndim or cast(Size, data) & (span.itemsize - 1):
+        data = cast(p_char, buffer if span.itemsize == 8 else address(narrow[0]))
+        spans.gather(data, span, span.data, first, count)
+    if span.itemsize == 8:
         return cast(pointer[Size], data)
-    if is_plain and span.itemsize == 4 and numbers.element.kind == structs.SIGNED:
-        for k in range(count):
-            buffer[k] = cast(pointer[int32_t], data)[k]
-    elif is_plain and span.itemsize == 1 and numbers.element.kind == structs.UNSIGNED:
-        for k in range(count):
-            buffer[k] = cast(pointer[uint8_t], data)[k]
-    else:
-        cursor = declare(Cursor)
-        spans.seek(address(cursor), span, span.data, first)
-        for k in range(count):
-            buffer[k] = widened(cursor.at, numbers.element)
-            spans.advance(address(cursor), span, 1)
+    # Signed and unsigned numbers are read alike; this takes the sign's weight off those that have one.
+    sign: Size = cast(Size, numbers.element.kind == structs.SIGNED) << (8 * span.itemsize - 1)
+    for k in range(count if span.itemsize == 4 else 0):
+        buffer[k] = (cast(pointer[uint32_t], data)[k] ^ sign) - sign
+    for k in range(count if span.itemsize == 2 else 0):
+        buffer[k] = (cast(pointer[uint16_t], data)[k] ^ sign) - sign
+    for k in range(count if span.itemsize == 1 else 0):
+        buffer[k] = (cast(pointer[uint8_t], data)[k] ^ sign) - sign
     return buffer
 
 

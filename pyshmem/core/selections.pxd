@@ -1,4 +1,5 @@
 cimport cython
+from libc.stdint cimport uint64_t
 from pyshmem.core.structs cimport Direction, Kind, Size
 
 cdef enum:
@@ -35,5 +36,6 @@ cdef class Selection:
     cpdef Selection distinct(self)
 
 cdef Selection new_selection(Size count, Size itemsize, int op, Kind kind)
+cdef void read_values(Places* places, Size first, Size count, uint64_t* bits) noexcept nogil
 cdef void copy(Direction way, Places* places) noexcept nogil
 cdef void write(Places* places, int op, Kind kind) noexcept nogil

@@ -63,10 +63,20 @@ def copy(way: Direction, places: pointer[Places]) -> cython.void:
 def bits_at(value: p_char, nbytes: Size) -> uint64_t:
     """The value need not be aligned."""
     bits: uint64_t = 0
+    word: uint32_t = 0
     if nbytes == 8:
         memcpy(address(bits), value, 8)
         return bits
+    if nbytes == 4:
+        memcpy(address(word), value, 4)
+        return word
     return atomics.load(cast(p_char, memcpy(address(bits), value, nbytes)), nbytes)
+
+
+def read_values(places: pointer[Places], first: Size, count: Size, bits: pointer[uint64_t]) -> cython.void:
+    values, step, nbytes = places.values + first * places.value_step, places.value_step, places.nbytes
+    for k in range(count):
+        bits[k] = bits_at(values + k * step, nbytes)
 
 
 def write(places: pointer[Places], op: cython.int, kind: Kind) -> cython.void:
@@ -97,8 +107,8 @@ def update_each(places: pointer[Places], op: cython.int, kind: Kind) -> cython.v
         count: Size = min(places.count - first, BATCH)
         for k in range(count):
             words[k] = place(job.heaps, places[0], first + k)
-            values[k] = bits_at(places.values + (first + k) * places.value_step, places.nbytes)
             prefetch(words[k])
+        read_values(places, first, count, values)
         atomics.perform_each(update, words, values, count)
         first += count
 

@@ -12,6 +12,7 @@ cdef Extent extent(Span* span) noexcept nogil
 cdef bint extents_meet(Span* first, Size shift, Span* second) noexcept nogil
 cdef void into_memory_order(Span* target, Span* source) noexcept nogil
 cdef char* item(Span* span, Size index) noexcept nogil
+cdef void offsets_of(Span* span, Size* indices, Size count, char* base, Size* offsets) noexcept nogil
 cdef void seek(Cursor* cursor, Span* span, char* data, Size index) noexcept nogil
 cdef void advance(Cursor* cursor, Span* span, Size items) noexcept nogil
 cdef void copy_bytes(char* target, char* source, Size nbytes) noexcept nogil

@@ -157,6 +157,20 @@ def item(span: pointer[Span], index: Size) -> p_char:
     return cursor.at
 
 
+def offsets_of(
+    span: pointer[Span], indices: pointer[Size], count: Size, base: p_char, offsets: pointer[Size]
+) -> cython.void:
+    """How far each of these items lies from ``base``."""
+    start: Size = span.data - base
+    stride: Size = span.strides[0] if span.ndim else span.itemsize
+    if span.ndim > 1:
+        for k in range(count):
+            offsets[k] = item(span, indices[k]) - base
+    else:
+        for k in range(count):
+            offsets[k] = start + indices[k] * stride
+
+
 def seek(cursor: pointer[Cursor], span: pointer[Span], data: p_char, index: Size) -> cython.void:
     """Put ``cursor`` on an item, with the step and the number of items left in its innermost run."""
     if span.ndim == 0:

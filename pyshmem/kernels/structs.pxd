@@ -55,7 +55,7 @@ cdef enum Method:
     SQUARE, NARROW, SHORT, TINY, SINGLE, DOUBLE, SPILLED, LONG, STREAMED
 
 cdef struct Tiling:
-    Axis outer
+    Size repeats  # the product of the axes that the geometry has no place for
     Geometry geometry
     Method method
     Size piece

@@ -3,8 +3,8 @@
 
 import cython
 from cython.cimports.libc.stdlib import free, labs, malloc
-from cython.cimports.pyshmem.core.spans import merge_axes, sort_axes
-from cython.cimports.pyshmem.core.structs import Size, Span
+from cython.cimports.pyshmem.core.spans import advance, merge_axes, seek, sort_axes
+from cython.cimports.pyshmem.core.structs import Cursor, Size, Span
 from cython.cimports.pyshmem.kernels.structs import (
     Axis,
     Geometry,
@@ -43,10 +43,11 @@ def _take_axis(layouts: cython.pointer[Span], axis: Size) -> Axis:
     if layouts.ndim == 0:
         return Axis(1, 0, 0)
     taken: Axis = Axis(layouts.shape[axis], layouts[1].strides[axis], layouts.strides[axis])
-    layouts.ndim -= 1
-    for at in range(axis, layouts.ndim):
-        layouts.shape[at] = layouts.shape[at + 1]
-        layouts[0].strides[at], layouts[1].strides[at] = layouts[0].strides[at + 1], layouts[1].strides[at + 1]
+    for side in range(2):
+        span: cython.pointer[Span] = layouts + side
+        span.ndim -= 1
+        for at in range(axis, span.ndim):
+            span.shape[at], span.strides[at] = span.shape[at + 1], span.strides[at + 1]
     return taken
 
 
@@ -69,7 +70,9 @@ def _reduce(layouts: cython.pointer[Span], itemsize: Size, tiling: cython.pointe
             nearest = axis
     geometry.columns = _take_axis(layouts, nearest)
     geometry.batches = _take_axis(layouts, layouts.ndim - 1)
-    tiling.outer = _take_axis(layouts, 0)
+    tiling.repeats = 1
+    for axis in range(layouts.ndim):
+        tiling.repeats *= layouts.shape[axis]
 
 
 @cython.cfunc
@@ -162,14 +165,14 @@ def _choose_tiles(tiling: cython.pointer[Tiling], machine: cython.pointer[Platfo
 def choose_tiling(
     layouts: cython.pointer[Span], itemsize: cython.Py_ssize_t, tiling: cython.pointer[Tiling]
 ) -> cython.int:
-    """``layouts`` are the result's and the permuted source's, with up to four axes and no length 0. It uses them up."""
+    """``layouts`` are the result's and the permuted source's, with no length 0. They keep the axes left over."""
     read_platform()
     machine: cython.pointer[Platform] = platform()
     geometry: cython.pointer[Geometry] = cython.address(tiling.geometry)
     _reduce(layouts, itemsize, tiling)
     if not _choose_registers(tiling, machine.vector_bytes):
         _choose_cells(tiling, machine.vector_bytes)
-    size: Size = tiling.outer.length * geometry.batches.length * geometry.rows.length * geometry.columns.length
+    size: Size = tiling.repeats * geometry.batches.length * geometry.rows.length * geometry.columns.length
     _choose_tiles(tiling, machine, size * geometry.cell)
     return 0
 
@@ -245,20 +248,26 @@ def _run_staged(
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def run_tiling(tiling: cython.pointer[Tiling], src: cython.p_char, out: cython.p_char) -> cython.int:
-    outer, batches = tiling.outer, tiling.geometry.batches
+def run_tiling(tiling: cython.pointer[Tiling], layouts: cython.pointer[Span]) -> cython.int:
+    """Once for each place along the axes that ``choose_tiling`` left over."""
+    batches = tiling.geometry.batches
+    cursors = cython.declare(Cursor[2])
+    for side in range(2):
+        seek(cursors + side, layouts + side, layouts[side].data, 0)
     buffer: cython.p_char = cython.NULL
     if tiling.stage_rows:  # with room for the largest parts
         buffer = cython.cast(cython.p_char, malloc(4 * tiling.stage_columns * _SHORTEST_STREAM_BYTES))
     try:
-        for _ in range(outer.length):
+        for _ in range(tiling.repeats):
+            out, src = cursors[0].at, cursors[1].at
             if buffer == cython.NULL:
                 _run_kernel(tiling, src, out)
             else:
                 aligned: cython.p_char = buffer + (-cython.cast(cython.size_t, buffer) & (_LINE_BYTES - 1))
                 for batch in range(batches.length):
                     _run_staged(tiling, src + batch * batches.src, out + batch * batches.out, aligned)
-            src, out = src + outer.src, out + outer.out
+            for side in range(2):
+                advance(cursors + side, layouts + side, 1)
     finally:
         free(buffer)
     return 0

@@ -1,7 +1,6 @@
 # cython: boundscheck=False, wraparound=False
 """``transpose`` and ``plan_transpose``: checks the arguments, and runs the plan."""
 
-import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,9 +8,9 @@ from typing import Any
 import cython
 import numpy as np
 from cython.cimports import numpy as cnp
-from cython.cimports.libc.stdint import int32_t, int64_t
+from cython.cimports.libc.stdint import int32_t, int64_t, uint64_t
 from cython.cimports.libc.string import memcpy
-from cython.cimports.pyshmem.core.structs import KEEP_GIL_BELOW, Size, Span
+from cython.cimports.pyshmem.core.structs import KEEP_GIL_BELOW, MAX_DIMS, Size, Span
 from cython.cimports.pyshmem.kernels.structs import (
     NPY_ITEM_REFCOUNT,
     Geometry,
@@ -71,41 +70,40 @@ def _entry(perm: cython.pointer[View], at: Size) -> int64_t:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _first_swapped(perm: cython.pointer[View], ndim: Size) -> Size:
-    """Each supported permutation swaps two neighbouring axes. Gives the first, or -1 for any other permutation."""
-    if perm.shape[0] != ndim or not 2 <= ndim <= 4:
-        return -1
-    first: Size = ndim == 4 or (ndim == 3 and _entry(perm, 0) == 0)
-    for axis in range(ndim):
-        if _entry(perm, axis) != axis + (axis == first) - (axis == first + 1):
-            return -1
-    return first
+def _is_devices(axes: cython.pointer[Size], ndim: Size) -> cython.bint:
+    """Each of the device's permutations swaps two neighbouring axes."""
+    if not 2 <= ndim <= 4:
+        return False
+    first: Size = ndim == 4 or (ndim == 3 and axes[0] == 0)
+    axis: Size = 0
+    while axis < ndim and axes[axis] == axis + (axis == first) - (axis == first + 1):
+        axis += 1
+    return axis == ndim
 
 
 @cython.cfunc
-@cython.exceptval(-2, check=False)
-def _read_perm(perm: object, ndim: Size, call: str) -> Size:
-    """The first of the two axes that one of the device's permutations swaps; -1 for any other permutation."""
-    entries = cython.declare(int64_t[4])
-    view = cython.declare(View)
+@cython.exceptval(-1, check=False)
+def _read_perm(perm: object, ndim: Size, axes: cython.pointer[Size], call: str) -> cython.bint:
+    """Fills in ``axes``, and says whether the permutation is one of the device's."""
     if cnp.PyArray_Check(perm):
         note_access(perm, False, None)
         perm = cnp.PyArray_ToList(perm)
     if type(perm) is not tuple and type(perm) is not list and not isinstance(perm, Sequence):
         raise TypeError(f"{call}: perm must be a sequence or an array of integers, not {type(perm).__name__}")
     length: Size = 0
-    stride: Size = 8
     for entry in perm:
         axis = entry if type(entry) is int else as_integer(entry, call, "each axis in perm")
-        entries[min(length, 3)] = axis if 0 <= axis < 4 else -1
+        axes[min(length, MAX_DIMS - 1)] = axis if 0 <= axis < MAX_DIMS else -1
         length += 1
-    view.data, view.itemsize = cython.cast(cython.p_char, entries), stride
-    view.shape, view.strides = cython.address(length), cython.address(stride)
-    first: Size = _first_swapped(cython.address(view), ndim)
-    if first < 0:
+    if length == ndim and _is_devices(axes, ndim):
+        return True
+    named: uint64_t = 0
+    for at in range(min(length, ndim)):
+        named |= cython.cast(uint64_t, 1) << axes[at] if 0 <= axes[at] < ndim else 0
+    if length != ndim or cython.cast(object, named).bit_count() != ndim:
         permutations.check(tuple(map(int, perm)), ndim, call)
-        permutations.check_target(call)
-    return first
+    permutations.check_target(call)
+    return False
 
 
 @cython.cfunc
@@ -119,10 +117,10 @@ def _check_dtype(dtype: cnp.dtype, call: str) -> cython.int:
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(check=False)
-def _swap_axes(src: cython.pointer[View], first: Size, swapped: cython.pointer[Span]) -> cython.void:
-    lay_out(src, swapped)
-    swapped.shape[first], swapped.shape[first + 1] = src.shape[first + 1], src.shape[first]
-    swapped.strides[first], swapped.strides[first + 1] = src.strides[first + 1], src.strides[first]
+def _permute(src: cython.pointer[View], axes: cython.pointer[Size], permuted: cython.pointer[Span]) -> cython.void:
+    permuted.data, permuted.itemsize, permuted.ndim = src.data, src.itemsize, src.ndim
+    for axis in range(src.ndim):
+        permuted.shape[axis], permuted.strides[axis] = src.shape[axes[axis]], src.strides[axes[axis]]
 
 
 @cython.cfunc
@@ -140,9 +138,9 @@ def _refuse_out(out: cython.pointer[View], result: cython.pointer[View]) -> cyth
 @cython.cfunc
 @cython.nogil
 @cython.exceptval(-1, check=False)
-def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cython.pointer[Span]) -> cython.int:
+def _check_out(src: cython.pointer[View], out: cython.pointer[View], permuted: cython.pointer[Span]) -> cython.int:
     result = cython.declare(View)
-    result.ndim, result.shape = swapped.ndim, swapped.shape
+    result.ndim, result.shape = permuted.ndim, permuted.shape
     measure(src)
     measure(out)
     if not same_shape(out, cython.address(result)) or overlap(src, out, src.size):
@@ -154,13 +152,13 @@ def _check_out(src: cython.pointer[View], out: cython.pointer[View], swapped: cy
 @cython.nogil
 @cython.exceptval(-1, check=False)
 def _run(out: cython.pointer[View], layouts: cython.pointer[Span]) -> cython.int:
-    """``layouts[1]`` is the source with its axes swapped."""
+    """``layouts[1]`` is the source with its axes permuted."""
     tiling = cython.declare(Tiling)
     if out.size == 0:
         return 0
     lay_out(out, layouts)
     choose_tiling(layouts, out.itemsize, cython.address(tiling))
-    return run_tiling(cython.address(tiling), layouts[1].data, out.data)
+    return run_tiling(cython.address(tiling), layouts)
 
 
 @cython.cfunc
@@ -175,35 +173,14 @@ def _refuse_perm_view(perm: cython.pointer[View], ndim: Size) -> cython.int:
 @cython.exceptval(-1, check=False)
 def transpose_views(src: cython.pointer[View], perm: cython.pointer[View], out: cython.pointer[View]) -> cython.int:
     layouts = cython.declare(Span[2])
-    first: Size = _first_swapped(perm, src.ndim)
-    if first < 0:
+    axes = cython.declare(Size[4])
+    for at in range(min(perm.shape[0], 4)):
+        axes[at] = _entry(perm, at)
+    if perm.shape[0] != src.ndim or not _is_devices(axes, src.ndim):
         _refuse_perm_view(perm, src.ndim)
-    _swap_axes(src, first, layouts + 1)
+    _permute(src, axes, layouts + 1)
     _check_out(src, out, layouts + 1)
     return _run(out, layouts)
-
-
-@cython.cfunc
-def _transpose_otherwise(src: Any, perm: tuple, out: Any) -> Any:
-    """By a permutation that is not the device's: with its kernels if merging axes makes it so, or else by NumPy."""
-    call = "kernels.transpose"
-    views = cython.declare(View[2])
-    layout = cython.declare(Span)
-    permuted = src.transpose(perm)
-    result: Any = np.empty(permuted.shape, src.dtype) if out is None else out
-    describe(permuted, views, call, "src")
-    describe_out(result, src.dtype, views + 1, call)
-    if {live_location(src, call, "src"), live_location(result, call, "out")} != {Location.gm}:
-        _refuse_perm(perm, src.ndim, call)
-    lay_out(views, cython.address(layout))
-    _check_out(views, views + 1, cython.address(layout))
-    is_dense = src.flags.c_contiguous and result.flags.c_contiguous
-    if is_dense and (simpler := permutations.merged(src.shape, perm)):
-        shape, axes = simpler
-        transpose(src.reshape(shape), axes, result.reshape([shape[axis] for axis in axes]))
-    else:
-        np.copyto(result, permuted)
-    return result
 
 
 def transpose(src: Any, perm: Any, out: Any = None) -> Any:
@@ -214,17 +191,17 @@ def transpose(src: Any, perm: Any, out: Any = None) -> Any:
     describe(src, views, "kernels.transpose", "src")
     dtype: cnp.dtype = cython.cast(cnp.ndarray, src).descr
     _check_dtype(dtype, "kernels.transpose")
-    first: Size = _read_perm(perm, views[0].ndim, "kernels.transpose")
-    if first < 0:
-        made = _transpose_otherwise(src, tuple(map(int, perm)), target)
-        return made if out is None else out
-    _swap_axes(views, first, layouts + 1)
+    axes = cython.declare(Size[MAX_DIMS])
+    is_devices = _read_perm(perm, views[0].ndim, axes, "kernels.transpose")
+    _permute(views, axes, layouts + 1)
     result: Any = new_array(dtype, layouts[1].ndim, layouts[1].shape) if out is None else target
     describe_out(result, dtype, views + 1, "kernels.transpose")
     _check_out(views, views + 1, layouts + 1)
-    if may_be_on_chip(src) or may_be_on_chip(result):  # refuses a tensor that was freed
-        live_location(src, "kernels.transpose", "src")
-        live_location(result, "kernels.transpose", "out")
+    if may_be_on_chip(src) or may_be_on_chip(result):
+        # This also refuses a tensor that was freed.
+        locations = {live_location(src, "kernels.transpose", "src"), live_location(result, "kernels.transpose", "out")}
+        if not is_devices and locations != {Location.gm}:
+            _refuse_perm(tuple(map(int, perm)), views[0].ndim, "kernels.transpose")
     note_access(src, False, None)
     note_access(result, True, None)
     if views[0].size < KEEP_GIL_BELOW:
@@ -256,18 +233,16 @@ def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
         raise TypeError(f"{call}: shape must be a sequence of integers, not {type(shape).__name__}")
     shape, dtype = tuple([as_integer(length, call, "each length in shape") for length in shape]), as_dtype(dtype, call)
     _check_dtype(dtype, call)
-    first: Size = _read_perm(perm, len(shape), call)
-    if min(shape, default=0) < 0 or math.prod([max(length, 1) for length in shape]) * dtype.itemsize >= 1 << 62:
+    if (
+        len(shape) > MAX_DIMS
+        or min(shape, default=0) < 0
+        or math.prod([max(length, 1) for length in shape]) * dtype.itemsize >= 1 << 62
+    ):
         raise UsageError(f"{call}: no array has shape {shape}; lengths must be 0 or more, and fit in memory")
-    axes = tuple([int(axis) for axis in perm])
-    out_shape = tuple([shape[axis] for axis in axes])
-    if first < 0:
-        simpler = permutations.merged(shape, axes)
-        if simpler is None:
-            raise UsageError(f"{call}: transpose leaves perm {axes} of shape {shape} to NumPy, so it has no plan")
-        plan = plan_transpose(simpler[0], dtype, simpler[1])
-        return dataclasses.replace(plan, shape=shape, perm=axes, out_shape=out_shape)
-
+    axes = cython.declare(Size[MAX_DIMS])
+    _read_perm(perm, len(shape), axes, call)
+    order = tuple([axes[axis] for axis in range(len(shape))])
+    out_shape = tuple([shape[axis] for axis in order])
     _lay_out_dense(out_shape, dtype.itemsize, layouts)
     _lay_out_dense(shape, dtype.itemsize, layouts + 2)
     source.data, source.ndim, source.shape, source.strides = (
@@ -276,17 +251,17 @@ def plan_transpose(shape: Any, dtype: Any, perm: Any) -> TransposePlan:
         layouts[2].shape,
         layouts[2].strides,
     )
-    _swap_axes(cython.address(source), first, layouts + 1)
+    _permute(cython.address(source), axes, layouts + 1)
     choose_tiling(layouts, dtype.itemsize, cython.address(tiling))
     geometry: Geometry = tiling.geometry
     machine: cython.pointer[Platform] = platform()
     return TransposePlan(
         shape=shape,
         dtype=dtype,
-        perm=axes,
+        perm=order,
         out_shape=out_shape,
-        tiling="elements" if first + 2 == len(shape) else "rows",
-        batches=geometry.batches.length if min(shape) else 0,
+        tiling="elements" if order and order[len(order) - 1] != len(order) - 1 else "rows",
+        batches=geometry.batches.length * tiling.repeats if all(shape) else 0,
         rows=geometry.rows.length,
         columns=geometry.columns.length,
         cell_bytes=geometry.cell,

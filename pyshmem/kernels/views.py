@@ -187,6 +187,6 @@ def note_access(array: object, write: cython.bint, count: object) -> cython.int:
 @cython.exceptval(check=False)
 def lay_out(view: cython.pointer[View], layout: cython.pointer[Span]) -> cython.void:
     """Copies the axes as they are, to be reordered before they are merged."""
-    layout.data, layout.ndim = view.data, view.ndim
+    layout.data, layout.itemsize, layout.ndim = view.data, view.itemsize, view.ndim
     for axis in range(view.ndim):
         layout.shape[axis], layout.strides[axis] = view.shape[axis], view.strides[axis]

@@ -70,8 +70,9 @@ def test_scatter_keeps_the_last_of_repeated_stores(symmetric, view, dtype):
         shmem.sync_all()
 
 
+@pytest.mark.parametrize("length", [40, 1300], ids=["many repeats", "few repeats"])
 @pytest.mark.parametrize("op", UFUNCS)
-def test_atomic_scatter(symmetric, op):
+def test_atomic_scatter(symmetric, op, length):
     wide = [dtype for dtype in INTEGERS if dtype.itemsize >= 4]
     for dtype in {"add": INTEGERS + FLOATS[:4], "min": wide + FLOATS[2:4], "max": wide + FLOATS[2:4]}.get(op, wide):
 
@@ -80,9 +81,9 @@ def test_atomic_scatter(symmetric, op):
             exact = op == "add" and dtype not in INTEGERS
             return (data(pe, count, np.int64, seed) % 3 - 1).astype(dtype) if exact else data(pe, count, dtype, seed)
 
-        array, expected = symmetric(numbers(ME, 400, 0)), numbers(ME, 400, 0)
+        array, expected = symmetric(numbers(ME, length, 0)), numbers(ME, length, 0)
         for sender in range(N):
-            (indices, pes), values = picks(sender, 600, 400), numbers(sender, 600, 1)
+            (indices, pes), values = picks(sender, 600, length), numbers(sender, 600, 1)
             UFUNCS[op].at(expected, indices[pes == ME], values[pes == ME])
             if sender == ME:
                 shmem.scatter(array, indices, values, pes, op)
@@ -100,6 +101,29 @@ def test_min_and_max_put_floats_in_a_total_order(symmetric, dtype):
         shmem.scatter(array, range(100), ordered[new], RIGHT, op)
         shmem.barrier_all()
         assert array.tobytes() == ordered[UFUNCS[op](old, new)].tobytes()
+
+
+@pytest.mark.parametrize("op", UFUNCS)
+def test_updates_that_are_combined_first_leave_the_other_elements_alone(symmetric, op):
+    for dtype in ("i4", "u4", "i8", "u8", *(("f4", "f8") if op in ("add", "min", "max") else ())):
+        info = np.finfo(dtype) if dtype[0] == "f" else np.iinfo(dtype)
+        start = np.resize(np.array([info.min, info.max, -0.0, 5, 0], dtype), (40, 30))
+        array, expected = symmetric(start), start.copy()
+        indices = np.resize(np.arange(3, 600, 5), 1500)
+        shmem.scatter(array[:, ::2], indices, ME + 1, RIGHT, op)
+        shmem.barrier_all()
+        UFUNCS[op].at(expected[:, ::2], np.divmod(indices, 15), np.array(LEFT + 1, dtype))
+        assert array.tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("dtype", INTEGERS, ids=str)
+def test_indices_of_any_width_and_stride(symmetric, dtype):
+    array, indices = symmetric(data(ME, 120)), picks(ME, 1400, 120)[0].astype(dtype)
+    for some in (indices, indices[::-2], indices.reshape(-1, 7)[:, :3]):
+        same(shmem.gather(array, some, RIGHT), data(RIGHT, 120)[some])
+    indices[700] = bad = np.iinfo(dtype).min or np.iinfo(dtype).max
+    with pytest.raises(UsageError, match=rf"indices\[350\]={bad} is out of range"):
+        shmem.gather(array, indices[::2], RIGHT)
 
 
 def test_an_atomic_scatter_is_atomic_with_single_atomics(symmetric):

@@ -40,7 +40,6 @@ REFUSED = {
         (lambda out: transpose(X, range(9), out), "has 9 axes"),
         (lambda out: transpose(X[None], (2, 1, 0), out[None]), r"the result has shape \(4, 4, 1\)"),
         (lambda out: transpose(out, (0, 1), out), "out overlaps src"),
-        (lambda out: plan_transpose((2, 3, 4), "int8", (2, 1, 0)), "to NumPy, so it has no plan"),
         (lambda out: transpose(X, (0, 2, 1), out), "has 3 axes, but the array has 2"),
         (lambda out: transpose(X[:2], (1, 0), out), r"the result has shape \(4, 2\)"),
         (lambda out: transpose(out, (1, 0), out), "out overlaps src"),

@@ -89,7 +89,7 @@ def test_any_layout(dtype):
         view = room.transpose(np.argsort(order))[tuple(slice(None, None, step) for step in steps)]
         return view[tuple(map(slice, shape))]
 
-    for perm in PERMS * 60:
+    for perm in [*PERMS * 60, *(tuple(rng.permutation(ndim)) for ndim in (3, 4, 5, 6) * 20)]:
         shape = rng.permutation([*rng.choice([1, 3, 20, 70], 2), *rng.integers(1, 5, len(perm) - 2)])
         src, out = view_of_shape(shape), view_of_shape(shape[list(perm)])
         result = kernels.transpose(src, perm)
@@ -139,6 +139,7 @@ def test_merged_axes_reach_the_devices_kernels_but_not_on_the_chip():
     plan = kernels.plan_transpose((2, 8, 100, 64), "float32", (0, 1, 3, 2))
     assert (plan.out_shape, plan.batches, plan.rows, plan.columns) == ((2, 8, 64, 100), 16, 100, 64)
     assert plan.key == kernels.plan_transpose((16, 100, 64), "float32", (0, 2, 1)).key
+    assert kernels.plan_transpose((2, 3, 4, 5, 6), "float32", (4, 3, 2, 1, 0)).batches == 60
     with tensor.scope():
         on_chip, host = tensor.empty((2, 2, 4, 4), "float32", "ub"), np.zeros((2, 2, 4, 4), "float32")
         for src, out in ((on_chip, None), (host, on_chip)):
