@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import gc
 from pathlib import Path
 
 from pyshmem.errors import UsageError
@@ -26,6 +27,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
+    # A large trace is millions of objects and no garbage. Looking for some would take a third of the time.
+    gc.set_threshold(1_000_000)
     trace = load(args.trace)
     page = args.output or trace.path.with_suffix(".html")
     try:

@@ -24,7 +24,7 @@ from cython.cimports.pyshmem.core import (
     transfer,
     validation,
 )
-from cython.cimports.pyshmem.core.indexed import Indexed
+from cython.cimports.pyshmem.core.indexed_structs import Indexed
 from cython.cimports.pyshmem.core.indices import BLOCK, check_integers, check_pes, numbers_in, read_block, refuse_count
 from cython.cimports.pyshmem.core.regions import region
 from cython.cimports.pyshmem.core.selections import Places, Selection, new_selection

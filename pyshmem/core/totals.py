@@ -11,7 +11,7 @@ from cython import NULL, address, cast, declare, p_char, pointer, sizeof
 from cython.cimports.libc.stdint import uint64_t
 from cython.cimports.libc.stdlib import free, malloc
 from cython.cimports.pyshmem.core import atomics, selections, spans, transfer
-from cython.cimports.pyshmem.core.indexed import Indexed
+from cython.cimports.pyshmem.core.indexed_structs import Indexed
 from cython.cimports.pyshmem.core.indices import BLOCK, read_block
 from cython.cimports.pyshmem.core.selections import Places
 from cython.cimports.pyshmem.core.state import job

@@ -62,6 +62,13 @@ cdef extern from "<sys/prctl.h>" nogil:
     int prctl(int option, long value)
 
 cdef extern from "<sched.h>" nogil:
+    ctypedef struct cpu_set_t:
+        pass
+    void CPU_ZERO(cpu_set_t* cores)
+    void CPU_SET(int core, cpu_set_t* cores)
+    int sched_getcpu()
+    int sched_getaffinity(int process, size_t size, cpu_set_t* cores)
+    int sched_setaffinity(int process, size_t size, cpu_set_t* cores)
     int sched_yield()
 
 cdef extern from "<unistd.h>" nogil:

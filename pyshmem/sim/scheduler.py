@@ -80,7 +80,7 @@ class Scheduler:
         while True:
             self.announce_updates()
             turns.line_up(due[0][0] if due else NEVER)
-            if not turns.pass_turn():
+            if not turns.pass_turn(True):
                 self.start_inquiry(Inquiry.DEADLOCK)
                 continue
             resumes = turns.await_turn()

@@ -11,6 +11,8 @@ cdef struct Slot:
     int32_t position     # in the queue, or -1
     uint32_t has_turn    # a real futex
     int32_t interrupted
+    int32_t process      # 0 until it first waits for its turn
+    int32_t is_bound     # to the core of the PE that passed it the turn
 
 cdef struct Shared:
     int64_t now

@@ -12,7 +12,8 @@ import cython
 import numpy as np
 from cython import NULL, address, cast, declare, pointer, sizeof
 from cython.cimports.libc.stdint import int32_t, int64_t, uint32_t, uintptr_t
-from cython.cimports.pyshmem.platform import system
+from cython.cimports.posix.unistd import getpid
+from cython.cimports.pyshmem.platform import affinity, system
 from cython.cimports.pyshmem.platform.futex import futex_wait, futex_wake
 from cython.cimports.pyshmem.sim.turns import Shared, Slot
 
@@ -121,8 +122,8 @@ class Turns:
         return first
 
     @cython.ccall
-    def pass_turn(self) -> cython.bint:
-        """False if no PE can run. The caller then keeps the turn."""
+    def pass_turn(self, with_core: cython.bint = False) -> cython.bint:
+        """False if no PE can run; the caller then keeps the turn. One that is about to sleep passes its core too."""
         if self.shared.n_ready == 0:
             self.wake(cast(uintptr_t, address(self.shared.pollers)))
         if self.shared.n_ready == 0:
@@ -130,6 +131,9 @@ class Turns:
         pe: cython.int = self.dequeue()
         self.shared.now, self.shared.running = self.slots[pe].key, pe
         self.shared.switches += 1
+        if with_core and pe != self.pe and self.slots[pe].process:
+            self.slots[pe].is_bound = True
+            affinity.bind_to_our_core(self.slots[pe].process)
         system.swap32(address(self.slots[pe].has_turn), 1, system.SEQ_CST)
         if pe != self.pe:
             futex_wake(address(self.slots[pe].has_turn))
@@ -138,11 +142,15 @@ class Turns:
     @cython.ccall
     def await_turn(self) -> cython.bint:
         """True if the program's time has come; otherwise the PE has the turn for something that it holds."""
-        has_turn: pointer[uint32_t] = address(self.slots[self.pe].has_turn)
-        while not system.swap32(has_turn, 0, system.SEQ_CST):
+        slot: pointer[Slot] = self.slots + self.pe
+        slot.process = slot.process or getpid()
+        while not system.swap32(address(slot.has_turn), 0, system.SEQ_CST):
             with cython.nogil:
-                futex_wait(has_turn, 0, A_MINUTE)
-        return self.slots[self.pe].resume <= self.shared.now
+                futex_wait(address(slot.has_turn), 0, A_MINUTE)
+        if slot.is_bound:
+            slot.is_bound = False
+            affinity.unbind()
+        return slot.resume <= self.shared.now
 
     def resume_at(self, time: int64_t) -> None:
         self.slots[self.pe].resume = time
