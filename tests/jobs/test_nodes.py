@@ -151,9 +151,9 @@ ENDINGS = {
     ),
     "timeout": (
         "sum(itertools.repeat(0))",
-        {"timeout": 1},
+        {"timeout": 3},
         1,
-        ["still running after 1 s", "PEs 0-1: waits in barrier_all", "PE 2: does not answer"],
+        ["still running after 3 s", "PEs 0-1: waits in barrier_all", "PE 2: does not answer"],
     ),
 }
 
