@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import os
 import re
 import select
@@ -31,11 +30,10 @@ POLL = 0.1
 START_WITHIN, START_EACH_WITHIN = 20, 1
 
 # What Open MPI adds to a non-zero status. It names whichever PE left first, which is seldom the one that failed.
-BOILERPLATE = re.compile(
-    r"-{74}\n(Primary job  ?terminated normally|\S+ detected that one or more processes exited with non-zero)"
-    r".*?\n-{74}\n|\[warn\] Epoll MOD[^\n]*Bad file descriptor\n",
-    re.DOTALL,
-)
+OPENING = r"-{74}\n(?:Primary job  ?terminated normally|\S+ detected that one or more processes exited with non-zero)"
+BOILERPLATE = re.compile(rf"{OPENING}.*?\n-{{74}}\n|\[warn\] Epoll MOD[^\n]*Bad file descriptor\n", re.DOTALL)
+# Open MPI 5 writes it a line at a time.
+UNFINISHED_BOILERPLATE = re.compile(rf"{OPENING}|-{{74}}\n\Z")
 
 PIPED = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 
@@ -113,29 +111,47 @@ def started(command: Command, **options: Any) -> Iterator[subprocess.Popen[Any]]
                 launcher.wait()
 
 
-def without_boilerplate(sink: Sink, text: str) -> None:
-    if text := BOILERPLATE.sub("", text):
-        sink(text)
+class WithoutBoilerplate:
+    """A sink that holds back what may be the start of the boilerplate, until the rest or a pause comes."""
+
+    def __init__(self, sink: Sink) -> None:
+        self.sink, self.held = sink, ""
+
+    def __call__(self, text: str) -> None:
+        text = BOILERPLATE.sub("", self.held + text)
+        end = start.start() if (start := UNFINISHED_BOILERPLATE.search(text)) else len(text)
+        self.held = text[end:]
+        if end:
+            self.sink(text[:end])
+
+    def flush(self) -> None:
+        text, self.held = self.held, ""
+        if text:
+            self.sink(text)
 
 
 def relay(launcher: subprocess.Popen[bytes], out: Sink, err: Sink, timeout: float | None = None) -> int:
     """Pass on the launcher's piped output as it comes, and give its status. May raise ``TimeoutExpired``."""
     deadline = time.monotonic() + (timeout or float("inf"))
     pauses = terminal.Pauses(terminal.variables()[terminal.TERMINAL] if timeout else None)
+    sinks = WithoutBoilerplate(out), WithoutBoilerplate(err)
     with selectors.DefaultSelector() as selector:
-        for pipe, sink in ((launcher.stdout, out), (launcher.stderr, err)):
+        for pipe, sink in zip((launcher.stdout, launcher.stderr), sinks, strict=True):
             assert pipe is not None
-            output.add_pipe(selector, pipe, functools.partial(without_boilerplate, sink))
+            output.add_pipe(selector, pipe, sink)
         while selector.get_map():
             ended = launcher.poll() is not None
             ready = selector.select(POLL)
+            for key, _ in ready:
+                output.pass_on(selector, key)
+            if not ready or not selector.get_map():
+                for sink in sinks:
+                    sink.flush()
             if ended and not ready:
                 break
             deadline += pauses.since_last_asked()
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(launcher.args, timeout or 0)
-            for key, _ in ready:
-                output.pass_on(selector, key)
     return launcher.wait()
 
 

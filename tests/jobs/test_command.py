@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from pyshmem.launch import cli, mpirun
+from pyshmem.launch import cli, mpirun, processes
 
 PYSHMEM = Path(sys.executable).with_name("pyshmem")
 
@@ -162,3 +162,19 @@ def test_input_ends_on_pe_1_under_a_plain_launcher():
     environment = os.environ | mpirun.OPEN_MPI_DEFAULTS
     done = subprocess.run(argv, input="4\n5\n", env=environment, capture_output=True, text=True, timeout=60)
     assert sorted(done.stdout.splitlines()) == ["0 9", "1 EOF"]
+
+
+def test_open_mpis_boilerplate_is_dropped_even_if_it_comes_in_pieces():
+    rule, shown = "-" * 74 + "\n", []
+    sink = processes.WithoutBoilerplate(shown.append)
+    own = [rule, "the program's own table\n", rule, "its last line\n"]
+    notice = [
+        rule,
+        "prterun detected that one or more processes exited with non-zero status,\n",
+        "Exit code: 1\n",
+        rule,
+    ]
+    for piece in (*own, *notice, rule):
+        sink(piece)
+    sink.flush()
+    assert "".join(shown) == "".join([*own, rule])
