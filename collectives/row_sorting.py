@@ -8,7 +8,7 @@ from cython.cimports import numpy as cnp
 from cython.cimports.libc.stdint import uint16_t, uint64_t
 from cython.cimports.libc.string import memcpy, memset
 from cython.cimports.pyshmem.collectives.row_sorting import Rows
-from cython.cimports.pyshmem.core.indices import BLOCK, read_block
+from cython.cimports.pyshmem.core.indices import BLOCK, numbers_in, read_block
 from cython.cimports.pyshmem.core.structs import Operand, Size
 
 cnp.import_array()
@@ -22,7 +22,7 @@ def note_destinations(rows: pointer[Rows], pes: pointer[Operand]) -> cnp.ndarray
     size: Size = rows.group.size
     words: cnp.npy_intp = 2 * size + rows.count // 4 + 1
     memory: cnp.ndarray = cnp.PyArray_EMPTY(1, address(words), cnp.NPY_INTP, 0)
-    sent: pointer[Size] = cast(pointer[Size], cnp.PyArray_BYTES(memory))
+    sent: pointer[Size] = numbers_in(memory)
     rows.sent, rows.cursors, rows.destinations = sent, sent + size, cast(pointer[uint16_t], sent + 2 * size)
     buffer = declare(Size[BLOCK])
     first: Size = 0

@@ -1,6 +1,6 @@
 """A SHMEM runtime emulator. Importing this package starts nothing; see ``pyshmem.shmem``."""
 
-__version__ = "0.2.0"
+__version__ = "0.2.1"
 __all__ = ["rc"]
 
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from pyshmem.core import wording
 from pyshmem.launch.course.folder import CourseError, Lesson, read_text
 from pyshmem.launch.course.results import is_plain, plain, same
 
@@ -44,7 +45,7 @@ class Cases:
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)
             places = [f"line {frame.lineno}: " for frame in frames if frame.filename == str(self.file)]
-            raise CourseError(self.file, f"{''.join(places[-1:])}{type(error).__name__}: {error}") from None
+            raise CourseError(self.file, f"{''.join(places[-1:])}{wording.summary(error)}") from None
 
     def for_each_pe(self, function: str, n_pes: int, *arguments: Any) -> list[Any]:
         items = self.guarded(lambda: self.names[function](*arguments))

@@ -37,7 +37,7 @@ def shown_as(error: BaseException, report: str) -> BaseException:
 
 
 def without_traceback(error: ShmemError) -> BaseException:
-    return shown_as(error, f"pyshmem: {type(error).__name__}: {error}")
+    return shown_as(error, f"pyshmem: {wording.summary(error)}")
 
 
 class CellView(ipyparallel.DirectView):

@@ -177,7 +177,7 @@ def mismatch(group: pointer[Group], call: Name, account: Any) -> Any:
 def refuse(group: pointer[Group], call: Name, error: Any) -> cython.int:
     """Post a refusal, so that the others do not wait for ever. The caller then raises."""
     if exchange(group, REFUSED, 0, call):
-        mismatch(group, call, f"{wording.REFUSED_WITH}{type(error).__name__}: {error}")
+        mismatch(group, call, f"{wording.REFUSED_WITH}{wording.summary(error)}")
     return 0
 
 

@@ -15,7 +15,7 @@ from cython.cimports.pyshmem.core.indexed_structs import Indexed
 from cython.cimports.pyshmem.core.indices import BLOCK, read_block
 from cython.cimports.pyshmem.core.selections import Places
 from cython.cimports.pyshmem.core.state import job
-from cython.cimports.pyshmem.core.structs import SET, Atomic, AtomicOp, Size
+from cython.cimports.pyshmem.core.structs import FLOAT, SET, Atomic, AtomicOp, Size
 
 FEWEST_UPDATES = declare(Size, 64)
 # More totals than this would not stay in the cache.
@@ -32,6 +32,9 @@ def pes_named(whole: pointer[Indexed]) -> Size:
 def has_many_repeats(whole: pointer[Indexed]) -> cython.bint:
     count: Size = whole.indices.span.count
     if whole.op == SET or count < FEWEST_UPDATES:
+        return False
+    # A total of float16 could overflow where the updates, taken in any order, do not.
+    if whole.remote.element.kind == FLOAT and whole.remote.span.itemsize == 2:
         return False
     return 0 < whole.remote.span.count <= min(2 * count, MOST_TOTALS) // pes_named(whole)
 

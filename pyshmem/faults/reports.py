@@ -101,7 +101,7 @@ def without_own_frames(error: BaseException) -> BaseException:
 def describe_failure(error: BaseException, pe: int) -> str:
     if isinstance(error, DeadlockError | PeerFailedError | RaceError):
         notes = "".join(f"{note}\n" for note in getattr(error, "__notes__", ()))
-        return f"pyshmem: {type(error).__name__}: {error}\n{notes}"
+        return f"pyshmem: {wording.summary(error)}\n{notes}"
     return f"pyshmem: PE {pe} failed:\n{''.join(traceback.format_exception(without_own_frames(error)))}"
 
 

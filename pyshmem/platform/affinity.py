@@ -11,6 +11,7 @@ from cython import address, declare, sizeof
 from cython.cimports.pyshmem.platform import system
 from cython.cimports.pyshmem.platform.system import cpu_set_t
 
+# The cores that this process may use. The program can change them, so they are read again before each sleep.
 usable = declare(cpu_set_t)
 is_known = declare(cython.bint, system.sched_getaffinity(0, sizeof(cpu_set_t), address(usable)) == 0)
 
@@ -18,6 +19,7 @@ is_known = declare(cython.bint, system.sched_getaffinity(0, sizeof(cpu_set_t), a
 def bind_to_our_core(process: cython.int) -> cython.void:
     ours = declare(cpu_set_t)
     if is_known:
+        system.sched_getaffinity(0, sizeof(cpu_set_t), address(usable))
         system.CPU_ZERO(address(ours))
         system.CPU_SET(system.sched_getcpu(), address(ours))
         system.sched_setaffinity(process, sizeof(cpu_set_t), address(ours))

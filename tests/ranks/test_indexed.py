@@ -116,6 +116,13 @@ def test_updates_that_are_combined_first_leave_the_other_elements_alone(symmetri
         assert array.tobytes() == expected.tobytes()
 
 
+def test_a_sum_of_float16_does_not_overflow_on_the_way(symmetric):
+    word = symmetric(np.array([-61440], "f2"))
+    shmem.scatter(word, np.zeros(70, int), 1024, RIGHT, "add")
+    shmem.barrier_all()
+    assert word[0] == -61440 + 70 * 1024
+
+
 @pytest.mark.parametrize("dtype", INTEGERS, ids=str)
 def test_indices_of_any_width_and_stride(symmetric, dtype):
     array, indices = symmetric(data(ME, 120)), picks(ME, 1400, 120)[0].astype(dtype)

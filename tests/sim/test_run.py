@@ -388,3 +388,16 @@ def test_a_function_with_no_module_and_a_huge_argument():
     exec("def fail(number):\n    raise KeyError(number.bit_length())", names := {})
     with pytest.raises(KeyError, match="20001"):
         sim.run(names["fail"], 1, 1 << 20_000)
+
+
+def test_each_pe_keeps_its_own_cores():
+    cores = os.sched_getaffinity(0)
+
+    def narrow_pe_1():
+        if shmem.my_pe() == 1:
+            os.sched_setaffinity(0, {max(cores)})
+        for _ in range(5):
+            shmem.barrier_all()
+        return os.sched_getaffinity(0)
+
+    assert sim.run(narrow_pe_1, 3) == [cores, {max(cores)}, cores]
