@@ -535,6 +535,7 @@ def test_an_argument_that_numba_cannot_take_says_what_to_pass(symmetric):
 def broadcast_from_each(records):
     for root in range(device.n_pes() + 1):
         device.broadcast(records, records, root % device.n_pes())
+        device.barrier_all()
 
 
 def test_a_collective_on_padded_records_works_on_each_pass_of_a_loop(symmetric):
