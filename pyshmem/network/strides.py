@@ -17,7 +17,12 @@ class Box(NamedTuple):
         """The caller frees it."""
         layout = MPI.BYTE.Create_contiguous(itemsize)
         for length, stride in zip(reversed(self.shape), reversed(self.strides), strict=True):
-            inner, layout = layout, layout.Create_hvector(length, 1, stride)
+            inner = layout
+            if stride == -1:
+                # Open MPI takes that stride to mean "side by side", and would not reverse the bytes.
+                layout = inner.Create_hindexed_block(1, list(range(0, -length, -1)))
+            else:
+                layout = inner.Create_hvector(length, 1, stride)
             inner.Free()
         return layout.Commit()
 
