@@ -1,6 +1,8 @@
 """The analysis against a brute-force happens-before: an explicit graph, sets of bytes, and every way to end a wait."""
 
 import random
+import subprocess
+import sys
 import tracemalloc
 from collections import defaultdict
 from graphlib import CycleError, TopologicalSorter
@@ -327,6 +329,12 @@ def test_repeated_lines_and_waits_that_depend_on_each_other_invent_no_race(kind,
 
 
 def test_memory_stays_flat_over_barrier_separated_steps():
+    # In a new process, as tracemalloc also counts other threads, and the interpreter's own tables when they grow.
+    program = "import runpy, sys; runpy.run_path(sys.argv[1])['check_memory_stays_flat']()"
+    subprocess.run([sys.executable, "-c", program, __file__], check=True, timeout=120)
+
+
+def check_memory_stays_flat():
     merger, stamps, peaks = Merger(2, False), count(1), []
     tables = Tables([Site("call", "program.py", 1)], [(0, ())], [], [TeamInfo(0, (0, 1), 0, -1)])
     tracemalloc.start()
