@@ -82,12 +82,15 @@ def widen(numbers: pointer[Operand], first: Size, count: Size, buffer: pointer[S
         return cast(pointer[Size], data)
     # Signed and unsigned numbers are read alike; this takes the sign's weight off those that have one.
     sign: Size = cast(Size, numbers.element.kind == structs.SIGNED) << (8 * span.itemsize - 1)
-    for k in range(count if span.itemsize == 4 else 0):
-        buffer[k] = (cast(pointer[uint32_t], data)[k] ^ sign) - sign
-    for k in range(count if span.itemsize == 2 else 0):
-        buffer[k] = (cast(pointer[uint16_t], data)[k] ^ sign) - sign
-    for k in range(count if span.itemsize == 1 else 0):
-        buffer[k] = (cast(pointer[uint8_t], data)[k] ^ sign) - sign
+    if span.itemsize == 4:
+        for k in range(count):
+            buffer[k] = (cast(pointer[uint32_t], data)[k] ^ sign) - sign
+    elif span.itemsize == 2:
+        for k in range(count):
+            buffer[k] = (cast(pointer[uint16_t], data)[k] ^ sign) - sign
+    else:
+        for k in range(count):
+            buffer[k] = (cast(pointer[uint8_t], data)[k] ^ sign) - sign
     return buffer
 
 
